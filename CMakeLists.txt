@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpuguard VERSION 0.1.0 DESCRIPTION "Slurm plugin that checks GPU jobs and gives them ports" LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+option(BUILD_TESTING "Build the tests, which need Check, pytest and Slurm's daemons" ON)
+option(GPUGUARD_DEMO "Build the stand-in GPU driver, also without the tests" OFF)
+option(GPUGUARD_WERROR "Treat warnings as errors" OFF)
+option(GPUGUARD_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+# The same path on every distribution, so that one plugstack.conf line fits all.
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries, under the prefix")
+include(GNUInstallDirs)
+include(Flags)
+find_package(Slurm 22.05 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
+
+# The build tree has the layout of an installation, so the plugin finds the command in both.
+set(GPUGUARD_PLUGIN_DIR ${CMAKE_INSTALL_LIBDIR}/gpuguard)
+file(RELATIVE_PATH GPUGUARD_COMMAND_FROM_PLUGIN
+  ${CMAKE_INSTALL_FULL_LIBDIR}/gpuguard ${CMAKE_INSTALL_FULL_BINDIR}/gpuguard)
+
+foreach(folder base submit devices ports slurm spank cli watch)
+  add_subdirectory(plugin/${folder})
+endforeach()
+add_subdirectory(contrib)
+
+if(BUILD_TESTING OR GPUGUARD_DEMO)
+  add_subdirectory(tests/doubles)
+endif()
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

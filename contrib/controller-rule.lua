@@ -1,0 +1,144 @@
+-- Refuses a job that goes to a GPU partition and asks for no GPU, on submission and on update.
+-- Made by `gpuguard controller-rule`; make it again when settings, partitions or groups change.
+--
+-- Use it as the whole job_submit.lua. Or save it as gpuguard.lua, and add these two lines after the
+-- functions in your own; it then judges each job after your rules have run:
+--
+--   local loaded, why = pcall(dofile, "/etc/slurm/gpuguard.lua")
+--   if not loaded then slurm.log_error("gpuguard: %s", why) end
+
+local policy = {}
+
+local INVALID_GRES = slurm.ESLURM_INVALID_GRES or 2072
+local TRES_FIELDS = { "tres_per_node", "tres_per_job", "tres_per_task", "tres_per_socket" }
+local GPU_NAMES = { gpu = true, shard = true, mps = true }
+
+local function glob_to_pattern(glob)
+    local pattern, at = "^", 1
+    while at <= #glob do
+        local negated, members, after = glob:match("^%[([!^]?)([^%]]+)%]()", at)
+        local character = glob:sub(at, at)
+        if members then
+            pattern = pattern .. (negated == "" and "[" or "[^") .. members:gsub("[^%w-]", "%%%0") .. "]"
+        elseif character == "*" or character == "?" then
+            pattern = pattern .. (character == "*" and ".*" or ".")
+        else
+            pattern = pattern .. character:gsub("%p", "%%%0")
+        end
+        at = after or at + 1
+    end
+    return pattern .. "$"
+end
+
+local function matches(globs, names)
+    for name in (names or ""):gmatch("[^,]+") do
+        for glob in globs:gmatch("[^,]+") do
+            if name:match(glob_to_pattern(glob)) then return true end
+        end
+    end
+    return false
+end
+
+-- Returns whether the fields that `get` reads ask for a GPU, and whether they say zero.
+local function read_request(get)
+    local says_zero = false
+    for _, field in ipairs(TRES_FIELDS) do
+        for item in (get(field) or ""):gmatch("[^,]+") do
+            while item:match("^gres[:/]") do item = item:sub(6) end
+            local name, rest = item:match("^([^:=]*)(.*)$")
+            local is_zero = rest:lower():match("[:=]%+?0+[kmgtp]?i?b?$")
+            if GPU_NAMES[name] and not is_zero then return true, false end
+            says_zero = says_zero or GPU_NAMES[name] or item:lower() == "none"
+        end
+    end
+    return false, says_zero
+end
+
+local function destination(name, partitions)
+    for _ = 1, 16 do
+        local partition = partitions[name]
+        if not partition or partition.state_up % 2 == 1 then return name end
+        name = partition.alternate
+        if not name then return nil end
+    end
+end
+
+local function partitions_of(desc, partitions)
+    if desc.partition and desc.partition ~= "" then return desc.partition end
+    local reservation = desc.reservation and slurm.reservations[desc.reservation]
+    if reservation and reservation.partition then return reservation.partition end
+    for name, partition in pairs(partitions) do
+        if partition.flag_default == 1 then return name end
+    end
+    return ""
+end
+
+-- Returns the finding's code and its partition, or nothing.
+local function judge(get, names, is_exclusive, partitions)
+    local asks, says_zero = read_request(get)
+    if asks or (says_zero and policy.allow_zero) then return end
+    local whole
+    for listed in names:gmatch("[^,]+") do
+        local name = destination(listed, partitions)
+        local kind = name and policy.partitions[name]
+        if kind == "shared" and not is_exclusive then return "no-gpu-request", name end
+        whole = whole or (kind and name)
+    end
+    if whole and policy.refuse_exclusive then return "exclusive-without-gpus", whole end
+end
+
+local function is_exempt(user, group, account, qos, reservation)
+    return policy.exempt_uids[user] or policy.exempt_gids[group]
+        or matches(policy.exempt_accounts:lower(), account and account:lower())
+        or matches(policy.exempt_qos:lower(), qos and qos:lower())
+        or matches(policy.exempt_reservations, reservation)
+end
+
+local function is_refused(code, partition, user, route)
+    slurm.log_info("gpuguard: event=%s code=%s mode=%s uid=%d route=%s partition=%s",
+        policy.mode == "enforce" and "refused" or "would-refuse", code, policy.mode, user, route, partition)
+    if policy.mode ~= "log" then
+        slurm.log_user("gpuguard: partition %s is for GPU jobs, and this job asks for no GPU [%s]", partition, code)
+        slurm.log_user("  %s", policy.advice)
+    end
+    return policy.mode == "enforce"
+end
+
+local function counts_tasks_per_gpu(desc)
+    local tasks = desc.ntasks_per_tres
+    return tasks and tasks > 0 and tasks < slurm.NO_VAL16
+end
+
+local function refuses_submission(desc, partitions)
+    local function get(field) return desc[field] end
+    local code, partition = judge(get, partitions_of(desc, partitions), desc.shared == 0, partitions)
+    return code and not counts_tasks_per_gpu(desc)
+        and not is_exempt(desc.user_id, desc.group_id, desc.account, desc.qos, desc.reservation)
+        and is_refused(code, partition, desc.user_id, "submit")
+end
+
+local function refuses_update(desc, job, partitions)
+    local function before(field) return job[field] end
+    local function after(field) return desc[field] or job[field] end
+    local code, partition = judge(after, after("partition") or "", desc.shared == 0, partitions)
+    -- A job that was let in as it is (whole nodes, or before this rule) may still be changed.
+    return code and not judge(before, job.partition or "", false, partitions)
+        and not is_exempt(job.user_id, job.group_id, after("account"), after("qos"), desc.reservation or job.resv_name)
+        and is_refused(code, partition, job.user_id, "update")
+end
+
+local function guarded(sites_hook, refuses)
+    return function(...)
+        local result = slurm.SUCCESS
+        if sites_hook then result = sites_hook(...) end
+        if (result and result ~= slurm.SUCCESS) or policy.mode == "off" then return result end
+        local worked, answer = pcall(refuses, ...)
+        if not worked then slurm.log_error("gpuguard: job let through after an error: %s", tostring(answer)) end
+        return worked and answer and INVALID_GRES or slurm.SUCCESS
+    end
+end
+
+slurm_job_submit = guarded(slurm_job_submit, refuses_submission)
+slurm_job_modify = guarded(slurm_job_modify, refuses_update)
+
+return slurm.SUCCESS

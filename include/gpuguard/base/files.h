@@ -1,0 +1,23 @@
+/* Files and folders that someone else may have tampered with: open first, then check. */
+#pragma once
+
+#include "gpuguard/base/text.h"
+
+#include <sys/types.h>
+
+/*
+ * Opens a folder that belongs to `owner` and that nobody else can write; the last part of `path`
+ * may not be a link. Returns its descriptor, or -1 with the reason in `why` and errno kept.
+ */
+int gg_folder_open(const char *path, uid_t owner, bool create, struct gg_text *why);
+
+/* Opens a plain file of this user in such a folder, never through a link. -1 and errno otherwise.
+ */
+int gg_folder_open_file(int folder, const char *name, int flags);
+/* Replaces the file in one step, so that readers see all of it or none. */
+int gg_folder_write(int folder, const char *name, const char *data, size_t length);
+
+/* Both return malloc'ed, terminated text, or NULL with errno (EFBIG past `most` bytes). */
+char *gg_read_fd(int fd, size_t most, size_t *length);
+/* Only plain files are opened: opening a FIFO or a device has effects of its own. */
+char *gg_read_file(const char *path, size_t most, size_t *length);

@@ -1,0 +1,44 @@
+/* Bounded text, and the quoting that keeps a user's text inert wherever it is sent. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define GG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define GG_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* Writes into the caller's buffer, which always stays terminated. What does not fit sets `cut`. */
+struct gg_text {
+    char *data;
+    size_t size;
+    size_t length;
+    bool cut;
+};
+
+struct gg_text gg_text_in(char *buffer, size_t size);
+#define GG_TEXT(array) gg_text_in(array, sizeof(array))
+
+void gg_text_add(struct gg_text *text, const char *format, ...) GG_PRINTF(2, 3);
+/* Adds `item`, after `separator` unless the text is empty. */
+void gg_text_join(struct gg_text *text, const char *separator, const char *item);
+
+/* Formats into `buffer`; false if it was cut. */
+bool gg_format(char *buffer, size_t size, const char *format, ...) GG_PRINTF(3, 4);
+/* Formats the reason for a failure into `why`, and returns -1. */
+int gg_fail(struct gg_text *why, const char *format, ...) GG_PRINTF(2, 3);
+
+/* Each adds `value` as one quoted unit of its language. */
+void gg_text_add_json(struct gg_text *text, const char *value);
+void gg_text_add_lua(struct gg_text *text, const char *value);
+void gg_text_add_shell(struct gg_text *text, const char *value);
+
+/* `value` made safe for a terminal: controls and broken UTF-8 become \xNN, a long one ends in ...
+ */
+struct gg_shown {
+    char text[200];
+};
+struct gg_shown gg_shown_part(const char *value, size_t length);
+struct gg_shown gg_shown(const char *value);
+
+/* Writes all of `data`, or as much as `fd` takes before it fails. */
+void gg_write_all(int fd, const char *data, size_t length);

@@ -1,0 +1,25 @@
+/* Questions to slurmctld. Each is asked in a child process, under a deadline. */
+#pragma once
+
+#include "gpuguard/submit/cluster.h"
+
+#define GG_CONTROLLER_WAIT_MS 3000
+
+/* The cluster in its text form, malloc'ed. NULL if the controller is silent or keeps it private. */
+char *gg_controller_describe(bool with_reservations);
+
+/* Sets `ended` for each job that the controller says holds no node. */
+void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count);
+
+struct gg_job_state {
+    enum { GG_JOB_UNANSWERED, GG_JOB_UNKNOWN, GG_JOB_WAITING, GG_JOB_RUNNING, GG_JOB_OVER } state;
+    uint32_t id;
+    uint32_t user;
+    char first_node[256];
+};
+/* `mark` is '_' for task `index` of an array, '+' for that component, or 0. */
+struct gg_job_state gg_controller_find_job(uint32_t job, char mark, uint32_t index);
+
+bool gg_controller_end_step(uint32_t job, uint32_t step);
+/* Batch and interactive steps, whose task is the user's shell. */
+bool gg_step_is_batch(uint32_t step);

@@ -1,0 +1,22 @@
+/* plugstack.conf, read as Slurm reads it, to find gpuguard's line. */
+#pragma once
+
+#include "gpuguard/base/settings.h"
+
+#include <limits.h>
+
+struct gg_plugstack_line {
+    bool found;
+    bool required;
+    char file[PATH_MAX];
+    size_t number;
+    char plugin[PATH_MAX];
+    char words[GG_SETTINGS_MAX];
+    char passed_over[PATH_MAX + 200]; /* a line that names gpuguard and that Slurm will not use */
+};
+
+/* Follows includes. -1 with errno if `path` itself cannot be read. `line` starts zeroed. */
+int gg_plugstack_read(const char *path, struct gg_plugstack_line *line);
+/* The same for text in memory; includes are looked for beside `path`. */
+void gg_plugstack_parse(const char *path, struct gg_span text, struct gg_plugstack_line *line);
+int gg_plugstack_settings(const struct gg_plugstack_line *line, struct gg_settings *settings);

@@ -1,0 +1,31 @@
+/* This host's Slurm installation, as the gpuguard command sees it. */
+#pragma once
+
+#include "gpuguard/slurm/plugstack.h"
+
+/* The plugin carries this text and then its SLURM_VERSION_NUMBER, to be read without loading it. */
+#define GG_BUILT_FOR_MARK "gpuguard-built-for="
+
+/* The release that this build is for, as 22.05. */
+struct gg_shown gg_slurm_release(void);
+
+struct gg_site {
+    bool has_library; /* without it, only the plugstack line is looked for, in the usual place */
+    char config_folder[PATH_MAX];
+    char plugstack[PATH_MAX];
+    bool is_trial; /* the caller named that file */
+    int plugstack_error;
+    struct gg_plugstack_line line;
+    char plugin_dirs[PATH_MAX];
+    struct gg_range srun_ports;
+    struct gg_range mpi_ports;
+    bool is_private;       /* PrivateData hides partitions or nodes */
+    bool devices_are_open; /* ConstrainDevices is known to be off */
+    bool runs_lua;         /* JobSubmitPlugins has lua */
+    unsigned slurmd_user;
+};
+
+/* Reads configuration files only. `plugstack` overrides where plugstack.conf is; it may be NULL. */
+void gg_site_read(const char *plugstack, struct gg_site *site);
+/* The CPUs of the largest node, or 0 if the controller does not say. */
+unsigned gg_site_most_cpus(void);

@@ -1,0 +1,125 @@
+#include "gpuguard/base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int close_with(int fd, int error)
+{
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+int gg_folder_open(const char *path, uid_t owner, bool create, struct gg_text *why)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    /* A trailing slash would make open() follow a link after all. */
+    char bare[4096];
+    gg_format(bare, sizeof bare, "%s", path);
+    for (size_t end = strlen(bare); end > 1 && bare[end - 1] == '/'; end--)
+        bare[end - 1] = '\0';
+
+    int folder = open(bare, flags);
+    if (folder < 0 && errno == ENOENT && create && (mkdir(bare, 0700) == 0 || errno == EEXIST))
+        folder = open(bare, flags);
+    if (folder < 0) {
+        int error = errno;
+        bool wrong_type = error == ENOTDIR || error == ELOOP;
+        gg_fail(why, "%s: %s", gg_shown(bare).text,
+                wrong_type ? "a link or a file, not a folder" : strerror(error));
+        errno = error;
+        return -1;
+    }
+    struct stat status;
+    if (fstat(folder, &status) < 0 || status.st_uid != owner)
+        gg_fail(why, "%s: does not belong to user %u", gg_shown(bare).text, (unsigned)owner);
+    else if (status.st_mode & (S_IWGRP | S_IWOTH))
+        gg_fail(why, "%s: others can write to it", gg_shown(bare).text);
+    else
+        return folder;
+    return close_with(folder, EPERM);
+}
+
+int gg_folder_open_file(int folder, const char *name, int flags)
+{
+    int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -1;
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_nlink > 1)
+        return close_with(fd, EPERM);
+    return fd;
+}
+
+int gg_folder_write(int folder, const char *name, const char *data, size_t length)
+{
+    char draft[128];
+    gg_format(draft, sizeof draft, ".%s.%d", name, (int)getpid());
+    unlinkat(folder, draft, 0);
+    int fd = gg_folder_open_file(folder, draft, O_WRONLY | O_CREAT | O_EXCL);
+    if (fd < 0)
+        return -1;
+    errno = ENOSPC; /* a short write sets none */
+    if (write(fd, data, length) == (ssize_t)length && renameat(folder, draft, folder, name) == 0)
+        return close(fd);
+    int error = errno;
+    unlinkat(folder, draft, 0);
+    return close_with(fd, error);
+}
+
+char *gg_read_fd(int fd, size_t most, size_t *length)
+{
+    char *data = NULL;
+    size_t size = 0;
+    size_t used = 0;
+    for (;;) {
+        if (used + 1 >= size) {
+            size = size ? size * 4 : 4096;
+            char *larger = realloc(data, size);
+            if (!larger)
+                break;
+            data = larger;
+        }
+        ssize_t got = read(fd, data + used, size - used - 1);
+        if (got == 0) {
+            data[used] = '\0';
+            if (length)
+                *length = used;
+            return data;
+        }
+        if (got < 0 && errno != EINTR)
+            break;
+        used += got > 0 ? (size_t)got : 0;
+        if (used > most) {
+            errno = EFBIG;
+            break;
+        }
+    }
+    int error = errno;
+    free(data);
+    errno = error;
+    return NULL;
+}
+
+char *gg_read_file(const char *path, size_t most, size_t *length)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return NULL;
+    if (!S_ISREG(status.st_mode) || (size_t)status.st_size > most) {
+        errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
+        return NULL;
+    }
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    char *data = gg_read_fd(fd, most, length);
+    close_with(fd, errno);
+    return data;
+}

@@ -1,0 +1,108 @@
+#include "gpuguard/base/findings.h"
+
+#include "gpuguard/base/span.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    char code[28];
+    enum gg_severity severity;
+    enum gg_fault fault;
+} catalogue[] = {
+#define GG_FINDING(name, code, severity, fault, meaning, remedy)                                   \
+    {code, GG_##severity, GG_FAULT_##fault},
+#include "gpuguard/base/catalogue.def"
+#undef GG_FINDING
+};
+
+struct gg_finding *gg_find(struct gg_findings *findings, enum gg_code code, const char *seen, ...)
+{
+    struct gg_finding *finding = findings->count < GG_COUNT(findings->items)
+                                     ? &findings->items[findings->count++]
+                                     : &findings->overflow;
+    finding->code = code;
+    finding->severity = catalogue[code].severity;
+    finding->fault = catalogue[code].fault;
+    finding->advice[0] = '\0';
+    va_list values;
+    va_start(values, seen);
+    (void)vsnprintf(finding->seen, sizeof finding->seen, seen, values);
+    va_end(values);
+    return finding;
+}
+
+void gg_advise(struct gg_finding *finding, const char *line, ...)
+{
+    size_t used = strlen(finding->advice);
+    if (used + 2 >= sizeof finding->advice)
+        return;
+    if (used)
+        finding->advice[used++] = '\n';
+    va_list values;
+    va_start(values, line);
+    (void)vsnprintf(finding->advice + used, sizeof finding->advice - used, line, values);
+    va_end(values);
+}
+
+bool gg_findings_have(const struct gg_findings *findings, enum gg_code code)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].code == code)
+            return true;
+    return false;
+}
+
+bool gg_findings_have_error(const struct gg_findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].severity == GG_ERROR)
+            return true;
+    return false;
+}
+
+void gg_findings_soften(struct gg_findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].severity == GG_ERROR)
+            findings->items[i].severity = GG_WARNING;
+}
+
+const char *gg_code_name(enum gg_code code)
+{
+    return catalogue[code].code;
+}
+
+const char *gg_severity_name(enum gg_severity severity)
+{
+    return severity == GG_ERROR ? "error" : severity == GG_WARNING ? "warning" : "note";
+}
+
+const char *gg_fault_name(enum gg_fault fault)
+{
+    static const char names[][16] = {"nobody", "request", "node", "request or node", "site"};
+    return names[fault];
+}
+
+void gg_finding_print(int fd, const struct gg_finding *finding, const char *speaker)
+{
+    char buffer[sizeof *finding + 512];
+    struct gg_text text = GG_TEXT(buffer);
+    const char *severity = gg_severity_name(finding->severity);
+    if (speaker)
+        gg_text_add(&text, "%s: %s: gpuguard: ", speaker, severity);
+    else
+        gg_text_add(&text, "gpuguard: %s: ", severity);
+    gg_text_add(&text, "%s [%s]\n", finding->seen, gg_code_name(finding->code));
+    for (struct gg_span rest = gg_span(finding->advice), line; gg_span_next(&rest, '\n', &line);)
+        if (line.length)
+            gg_text_add(&text, "  %.*s\n", (int)line.length, line.at);
+    gg_write_all(fd, text.data, text.length);
+}
+
+void gg_findings_print(int fd, const struct gg_findings *findings, const char *speaker)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        gg_finding_print(fd, &findings->items[i], speaker);
+}

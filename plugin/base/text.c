@@ -1,0 +1,171 @@
+#include "gpuguard/base/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct gg_text gg_text_in(char *buffer, size_t size)
+{
+    buffer[0] = '\0';
+    return (struct gg_text){.data = buffer, .size = size};
+}
+
+static GG_PRINTF(2, 0) void add_formatted(struct gg_text *text, const char *format, va_list values)
+{
+    size_t room = text->size - text->length;
+    int wanted = vsnprintf(text->data + text->length, room, format, values);
+    if (wanted >= 0 && (size_t)wanted < room) {
+        text->length += (size_t)wanted;
+        return;
+    }
+    text->cut = true;
+    if (wanted >= 0)
+        text->length = text->size - 1;
+    text->data[text->length] = '\0';
+}
+
+void gg_text_add(struct gg_text *text, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_formatted(text, format, values);
+    va_end(values);
+}
+
+void gg_text_join(struct gg_text *text, const char *separator, const char *item)
+{
+    gg_text_add(text, "%s%s", text->length ? separator : "", item);
+}
+
+bool gg_format(char *buffer, size_t size, const char *format, ...)
+{
+    struct gg_text text = gg_text_in(buffer, size);
+    va_list values;
+    va_start(values, format);
+    add_formatted(&text, format, values);
+    va_end(values);
+    return !text.cut;
+}
+
+int gg_fail(struct gg_text *why, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_formatted(why, format, values);
+    va_end(values);
+    return -1;
+}
+
+static bool moves_the_cursor(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069) || code == 0xfeff;
+}
+
+/* The length of the printable UTF-8 character at `at`, or 0 if there is none. */
+static size_t printable_length(const char *at, size_t left)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned char lead = (unsigned char)at[0];
+    if (lead < 0x80)
+        return moves_the_cursor(lead) ? 0 : 1;
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead > 0xf4 || length > left)
+        return 0;
+    uint32_t code = lead & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        unsigned char next = (unsigned char)at[i];
+        if ((next & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (next & 0x3fU);
+    }
+    bool valid = code >= smallest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    return valid && !moves_the_cursor(code) ? length : 0;
+}
+
+struct gg_shown gg_shown_part(const char *value, size_t length)
+{
+    struct gg_shown shown;
+    struct gg_text text = GG_TEXT(shown.text);
+    for (size_t at = 0; at < length;) {
+        if (text.length + sizeof "\\xNN..." > text.size) {
+            gg_text_add(&text, "...");
+            break;
+        }
+        size_t printable = printable_length(value + at, length - at);
+        if (printable)
+            gg_text_add(&text, "%.*s", (int)printable, value + at);
+        else
+            gg_text_add(&text, "\\x%02x", (unsigned char)value[at]);
+        at += printable ? printable : 1;
+    }
+    return shown;
+}
+
+struct gg_shown gg_shown(const char *value)
+{
+    return gg_shown_part(value ? value : "", value ? strlen(value) : 0);
+}
+
+/* Quotes `value`, writing each unprintable byte with `escape` (u, x or a decimal). */
+static void add_quoted(struct gg_text *text, const char *value, char quote, char escape)
+{
+    gg_text_add(text, "%c", quote);
+    for (size_t left = strlen(value); left;) {
+        size_t step = printable_length(value, left);
+        unsigned byte = (unsigned char)*value;
+        if (*value == quote || *value == '\\')
+            gg_text_add(text, "\\%c", *value);
+        else if (step)
+            gg_text_add(text, "%.*s", (int)step, value);
+        else if (escape == 'u')
+            gg_text_add(text, "\\u%04x", byte < 0x80 ? byte : 0xfffd);
+        else if (escape == 'x')
+            gg_text_add(text, "\\x%02x", byte);
+        else
+            gg_text_add(text, "\\%03u", byte);
+        step = step ? step : 1;
+        value += step;
+        left -= step;
+    }
+    gg_text_add(text, "%c", quote);
+}
+
+void gg_text_add_json(struct gg_text *text, const char *value)
+{
+    add_quoted(text, value, '"', 'u');
+}
+
+void gg_text_add_lua(struct gg_text *text, const char *value)
+{
+    add_quoted(text, value, '"', 'd');
+}
+
+void gg_text_add_shell(struct gg_text *text, const char *value)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@";
+    if (value[0] && !value[strspn(value, plain)]) {
+        gg_text_add(text, "%s", value);
+        return;
+    }
+    /* $'...' is the one form that can spell a control character without containing it. */
+    gg_text_add(text, "$");
+    add_quoted(text, value, '\'', 'x');
+}
+
+void gg_write_all(int fd, const char *data, size_t length)
+{
+    while (length) {
+        ssize_t written = write(fd, data, length);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written <= 0)
+            return;
+        data += written;
+        length -= (size_t)written;
+    }
+}

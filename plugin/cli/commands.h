@@ -1,0 +1,19 @@
+/* The subcommands. Each returns the exit status. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { GG_EXIT_FINE, GG_EXIT_FOUND_ERROR, GG_EXIT_COULD_NOT };
+
+struct gg_arguments {
+    bool json;
+    const char *plugstack; /* or NULL */
+    unsigned timeout;      /* or 0 */
+    const char *operand;   /* or NULL */
+};
+
+int gg_command_check(const struct gg_arguments *arguments);
+int gg_command_ports(const struct gg_arguments *arguments);
+int gg_command_explain(const struct gg_arguments *arguments);
+int gg_command_doctor(const struct gg_arguments *arguments);
+int gg_command_controller_rule(const struct gg_arguments *arguments);

@@ -1,0 +1,125 @@
+#include "doctor.h"
+
+#include "commands.h"
+#include "output.h"
+
+#include <stdio.h>
+
+static const char *why_of(const struct gg_partition *partition, const struct gg_settings *settings)
+{
+    static const char *const reasons[] = {
+        [GG_KIND_GPU_NODES] = "every node has GPUs",
+        [GG_KIND_LISTED] = "partitions= lists it",
+        [GG_KIND_NOT_LISTED] = "partitions= does not list it",
+        [GG_KIND_NO_GPUS] = "no node has GPUs",
+        [GG_KIND_MIXED] = "only some nodes have GPUs",
+        [GG_KIND_LENDS_CPUS] = "it lends spare CPUs (MaxCPUsPerNode)",
+        [GG_KIND_UNSEEN] = "the controller withholds some of its nodes",
+    };
+    return reasons[gg_partition_kind(partition, settings)];
+}
+
+static bool is_exempt(const struct gg_partition *partition, const struct gg_settings *settings)
+{
+    return gg_list_matches(settings->exempt_partitions, partition->name);
+}
+
+static void print_text(const struct gg_installation *installation,
+                       const struct gg_lease_table *leases, const struct gg_findings *findings)
+{
+    const struct gg_plugstack_line *line = &installation->site.line;
+    const struct gg_settings *settings = &installation->settings;
+    const struct gg_cluster *cluster = installation->cluster;
+    if (line->found)
+        printf("%s:%zu loads %s (%s)\n\n", gg_shown(line->file).text, line->number,
+               gg_shown(line->plugin).text, line->required ? "required" : "optional");
+    printf("Settings (* = set on the line)\n");
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++) {
+        const char *value = gg_unless_empty(gg_setting_value(settings, i));
+        printf("  %c %-20s %s\n", settings->written[i] ? '*' : ' ', gg_setting_name(i),
+               value ? gg_shown(value).text : "-");
+    }
+    printf("\nPartitions%s\n", cluster ? "" : ": unknown");
+    for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
+        const struct gg_partition *partition = &cluster->partitions[i];
+        printf("    %-20s %s: %s%s%s%s\n", gg_shown(partition->name).text,
+               gg_is_gpu_partition(partition, settings) ? "GPU" : "not GPU",
+               why_of(partition, settings),
+               partition->flags & GG_PARTITION_WHOLE_NODES ? "; whole nodes" : "",
+               partition->flags & GG_PARTITION_DEFAULT ? "; the default" : "",
+               is_exempt(partition, settings) ? "; exempt" : "");
+    }
+    size_t held = 0;
+    printf("\nLeases on this node\n");
+    for (size_t i = 0; leases && i < leases->count; i++) {
+        const struct gg_lease *lease = &leases->leases[i];
+        held += lease->job != 0;
+        if (lease->job)
+            printf("    job %-16u %u-%u\n", lease->job, lease->range.first, lease->range.last);
+    }
+    if (!held)
+        printf("    %s\n", leases ? "none" : "unknown (only slurmd's user can read them)");
+    printf("\n%s", findings->count ? "" : "No problems found.\n");
+    gg_print_findings(findings);
+}
+
+static void print_json(const struct gg_installation *installation,
+                       const struct gg_lease_table *leases, const struct gg_findings *findings)
+{
+    const struct gg_plugstack_line *line = &installation->site.line;
+    const struct gg_settings *settings = &installation->settings;
+    const struct gg_cluster *cluster = installation->cluster;
+    gg_json_open(NULL, '{');
+    gg_json_string("built_for", gg_slurm_release().text);
+    gg_json_string("plugstack", line->found ? line->file : installation->site.plugstack);
+    gg_json_string("plugin", gg_unless_empty(line->plugin));
+    gg_json_open("settings", '{');
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++)
+        gg_json_string(gg_setting_name(i), gg_unless_empty(gg_setting_value(settings, i)));
+    gg_json_close('}');
+    gg_json_open("partitions", '[');
+    for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
+        const struct gg_partition *partition = &cluster->partitions[i];
+        gg_json_open(NULL, '{');
+        gg_json_string("name", partition->name);
+        gg_json_bool("gpu", gg_is_gpu_partition(partition, settings));
+        gg_json_bool("exempt", is_exempt(partition, settings));
+        gg_json_string("why", why_of(partition, settings));
+        gg_json_close('}');
+    }
+    gg_json_close(']');
+    gg_json_bool("leases_readable", leases != NULL);
+    gg_json_open("leases", '[');
+    for (size_t i = 0; leases && i < leases->count; i++) {
+        if (!leases->leases[i].job)
+            continue;
+        gg_json_open(NULL, '{');
+        gg_json_number("job", leases->leases[i].job);
+        gg_json_number("first", leases->leases[i].range.first);
+        gg_json_number("last", leases->leases[i].range.last);
+        gg_json_close('}');
+    }
+    gg_json_close(']');
+    gg_json_findings(findings);
+    gg_json_close('}');
+}
+
+int gg_command_doctor(const struct gg_arguments *arguments)
+{
+    static struct gg_findings findings;
+    const struct gg_installation *installation = gg_installation_read(arguments->plugstack);
+    struct gg_lease_table leases;
+    gg_examine_plugin(installation, &findings);
+    bool has_leases = gg_examine_state(installation, &leases, &findings);
+    gg_examine_cluster(installation, &findings);
+    for (size_t i = 0; i < findings.count; i++)
+        if (!findings.items[i].advice[0])
+            gg_advise(&findings.items[i], "%s", gg_explanation(findings.items[i].code)->remedy);
+
+    (arguments->json ? print_json : print_text)(installation, has_leases ? &leases : NULL,
+                                                &findings);
+    gg_lease_table_close(&leases);
+    if (gg_findings_have_error(&findings))
+        return GG_EXIT_FOUND_ERROR;
+    return installation->cluster ? GG_EXIT_FINE : GG_EXIT_COULD_NOT;
+}

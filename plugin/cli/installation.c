@@ -1,0 +1,16 @@
+#include "installation.h"
+
+#include "gpuguard/slurm/controller.h"
+
+#include <stdlib.h>
+
+const struct gg_installation *gg_installation_read(const char *plugstack)
+{
+    static struct gg_installation installation;
+    gg_site_read(plugstack, &installation.site);
+    gg_plugstack_settings(&installation.site.line, &installation.settings);
+    char *text = installation.site.has_library ? gg_controller_describe(false) : NULL;
+    installation.cluster = gg_cluster_parse(text);
+    free(text);
+    return &installation;
+}

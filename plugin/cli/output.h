@@ -1,0 +1,21 @@
+/* What the subcommands print alike. */
+#pragma once
+
+#include "gpuguard/base/findings.h"
+
+/* Prints one line on stderr, and returns GG_EXIT_COULD_NOT. */
+int gg_could_not(const char *format, ...) GG_PRINTF(1, 2);
+void gg_print_findings(const struct gg_findings *findings);
+
+/* JSON on stdout, with the commas taken care of. `key` is NULL in an array and at the top. */
+void gg_json_open(const char *key, char bracket);
+void gg_json_close(char bracket);
+/* NULL is null. */
+void gg_json_string(const char *key, const char *value);
+/* A negative number is null. */
+void gg_json_number(const char *key, long long value);
+void gg_json_bool(const char *key, bool value);
+void gg_json_findings(const struct gg_findings *findings);
+
+/* NULL for an empty string. */
+const char *gg_unless_empty(const char *text);

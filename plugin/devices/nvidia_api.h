@@ -1,0 +1,55 @@
+/* The few calls of libcuda and NVML that the probe makes. A test compares them with NVIDIA's. */
+#pragma once
+
+#include <stddef.h>
+
+enum {
+    GG_CUDA_STUB_LIBRARY = 34,
+    GG_CUDA_INSUFFICIENT_DRIVER = 35,
+    GG_CUDA_DEVICE_UNAVAILABLE = 46,
+    GG_CUDA_NO_DEVICE = 100,
+    GG_CUDA_SYSTEM_NOT_READY = 802,
+    GG_CUDA_DRIVER_MISMATCH = 803,
+    GG_CUDA_COMPAT_UNSUPPORTED = 804,
+    GG_CUDA_UNKNOWN = 999,
+    GG_CUDA_OLD_UNKNOWN = 30,
+    GG_NVML_COMPUTE_PROHIBITED = 2,
+    GG_NVML_COMPUTE_EXCLUSIVE_PROCESS = 3,
+    GG_NVML_UNCORRECTED = 1,
+    GG_NVML_VOLATILE = 0,
+};
+
+struct gg_cuda_uuid {
+    unsigned char bytes[16];
+};
+
+struct gg_nvml_process {
+    unsigned pid;
+    unsigned long long memory;
+    unsigned gpu_instance;
+    unsigned compute_instance;
+};
+
+/* CALL(symbol, parameters); every one returns 0 on success. */
+#define GG_CUDA_CALLS(CALL)                                                                        \
+    CALL(cuInit, (unsigned))                                                                       \
+    CALL(cuDriverGetVersion, (int *))                                                              \
+    CALL(cuDeviceGetCount, (int *))                                                                \
+    CALL(cuDeviceGet, (int *, int))                                                                \
+    CALL(cuDeviceGetName, (char *, int, int))                                                      \
+    CALL(cuDeviceGetUuid, (struct gg_cuda_uuid *, int))                                            \
+    CALL(cuDeviceGetUuid_v2, (struct gg_cuda_uuid *, int))                                         \
+    CALL(cuDeviceGetPCIBusId, (char *, int, int))                                                  \
+    CALL(cuDeviceTotalMem_v2, (size_t *, int))
+
+#define GG_NVML_CALLS(CALL)                                                                        \
+    CALL(nvmlInit_v2, (void))                                                                      \
+    CALL(nvmlSystemGetDriverVersion, (char *, unsigned))                                           \
+    CALL(nvmlDeviceGetCount_v2, (unsigned *))                                                      \
+    CALL(nvmlDeviceGetHandleByIndex_v2, (unsigned, void **))                                       \
+    CALL(nvmlDeviceGetHandleByPciBusId_v2, (const char *, void **))                                \
+    CALL(nvmlDeviceGetUUID, (void *, char *, unsigned))                                            \
+    CALL(nvmlDeviceGetIndex, (void *, unsigned *))                                                 \
+    CALL(nvmlDeviceGetComputeMode, (void *, int *))                                                \
+    CALL(nvmlDeviceGetTotalEccErrors, (void *, int, int, unsigned long long *))                    \
+    CALL(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, struct gg_nvml_process *))

@@ -1,0 +1,216 @@
+#include "gpuguard/devices/driver.h"
+
+#include "gpuguard/base/child.h"
+#include "gpuguard/base/files.h"
+#include "nvidia_api.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
+#define AS_MEMBER(symbol, parameters) int(*symbol) parameters;
+#define RESOLVE(symbol, parameters) probe->symbol = dlsym(library, #symbol);
+
+struct probe {
+    struct gg_driver_report *report;
+    GG_CUDA_CALLS(AS_MEMBER)
+    GG_NVML_CALLS(AS_MEMBER)
+};
+
+static void doing(struct probe *probe, const char *call)
+{
+    gg_format(probe->report->doing, sizeof probe->report->doing, "%s", call);
+}
+
+/* True if the library has the call and it succeeds. */
+#define WORKS(symbol, ...) (doing(probe, #symbol), probe->symbol && probe->symbol(__VA_ARGS__) == 0)
+
+static bool load_cuda(struct probe *probe)
+{
+    struct gg_driver_report *report = probe->report;
+    doing(probe, "loading libcuda.so.1");
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library) {
+        gg_format(report->library, sizeof report->library, "%s", dlerror());
+        return false;
+    }
+    struct link_map *map;
+    char path[PATH_MAX];
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, path))
+        gg_format(report->library, sizeof report->library, "%s", path);
+    GG_CUDA_CALLS(RESOLVE)
+    return probe->cuInit != NULL;
+}
+
+static void read_uuid(struct probe *probe, int device, struct gg_gpu *gpu)
+{
+    /* The first call names the whole GPU; the second differs for a MIG instance. */
+    struct gg_cuda_uuid whole;
+    struct gg_cuda_uuid own;
+    if (!WORKS(cuDeviceGetUuid, &whole, device))
+        return;
+    if (!WORKS(cuDeviceGetUuid_v2, &own, device))
+        own = whole;
+    struct gg_text text = GG_TEXT(gpu->uuid);
+    gg_text_add(&text, memcmp(&own, &whole, sizeof own) == 0 ? "GPU" : "MIG");
+    for (size_t i = 0; i < sizeof own.bytes; i++)
+        gg_text_add(&text, "%s%02x", i <= 10 && i % 2 == 0 && i != 2 ? "-" : "", own.bytes[i]);
+}
+
+static void ask_cuda(struct probe *probe)
+{
+    struct gg_driver_report *report = probe->report;
+    int count = 0;
+    if (!WORKS(cuDriverGetVersion, &report->cuda_version))
+        report->cuda_version = 0;
+    doing(probe, "cuInit");
+    report->cuda_error = probe->cuInit(0);
+    if (report->cuda_error || !WORKS(cuDeviceGetCount, &count))
+        return;
+    for (int ordinal = 0, device; ordinal < count && ordinal < GG_MAX_GPUS; ordinal++) {
+        if (!WORKS(cuDeviceGet, &device, ordinal))
+            return;
+        struct gg_gpu *gpu = &report->gpus[report->gpu_count++];
+        size_t bytes;
+        gpu->host_index = gpu->numa_node = -1;
+        (void)WORKS(cuDeviceGetName, gpu->model, sizeof gpu->model - 1, device);
+        (void)WORKS(cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id - 1, device);
+        gpu->memory_bytes = WORKS(cuDeviceTotalMem_v2, &bytes, device) ? bytes : 0;
+        read_uuid(probe, device, gpu);
+    }
+}
+
+static void ask_health(struct probe *probe, struct gg_gpu *gpu)
+{
+    void *device;
+    unsigned index;
+    int mode;
+    unsigned long long errors;
+    /* Minors, NVML indexes and CUDA ordinals all differ; the bus address is common ground. */
+    if (!WORKS(nvmlDeviceGetHandleByPciBusId_v2, gpu->bus_id, &device))
+        return;
+    if (WORKS(nvmlDeviceGetIndex, device, &index))
+        gpu->host_index = (int)index;
+    /* The rest is about the whole GPU, and would blame a MIG instance for its neighbours. */
+    if (gpu->uuid[0] == 'M')
+        return;
+    if (WORKS(nvmlDeviceGetComputeMode, device, &mode))
+        gpu->compute_mode = mode == GG_NVML_COMPUTE_PROHIBITED          ? GG_COMPUTE_PROHIBITED
+                            : mode == GG_NVML_COMPUTE_EXCLUSIVE_PROCESS ? GG_COMPUTE_EXCLUSIVE
+                                                                        : GG_COMPUTE_SHARED;
+    if (WORKS(nvmlDeviceGetTotalEccErrors, device, GG_NVML_UNCORRECTED, GG_NVML_VOLATILE, &errors))
+        gpu->ecc_errors = errors;
+
+    /* Twice the room that NVML is told of: one driver series wrote larger records. */
+    struct gg_nvml_process processes[512] = {0};
+    unsigned count = GG_COUNT(processes) / 2;
+    if (!WORKS(nvmlDeviceGetComputeRunningProcesses_v3, device, &count, processes))
+        return;
+    for (unsigned i = 0; i < count && i < GG_COUNT(processes) && !gpu->foreign_pid; i++)
+        if (gg_is_foreign_process(processes[i].pid))
+            gpu->foreign_pid = processes[i].pid;
+}
+
+static void take_inventory(struct probe *probe, struct gg_inventory *inventory)
+{
+    unsigned count;
+    if (!WORKS(nvmlDeviceGetCount_v2, &count))
+        return;
+    /* NVML counts GPUs that this process may not open; CUDA does not. */
+    int reachable = 0;
+    for (unsigned index = 0; index < count && reachable < GG_MAX_GPUS; index++) {
+        void *device;
+        if (WORKS(nvmlDeviceGetHandleByIndex_v2, index, &device) &&
+            WORKS(nvmlDeviceGetUUID, device, inventory->uuids[reachable],
+                  sizeof inventory->uuids[0] - 1))
+            reachable++;
+    }
+    inventory->count = reachable;
+    inventory->has_uuids = true;
+}
+
+static void ask_nvml(struct probe *probe)
+{
+    struct gg_driver_report *report = probe->report;
+    doing(probe, "loading NVML");
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    if (!library)
+        return;
+    GG_NVML_CALLS(RESOLVE)
+    doing(probe, "nvmlInit");
+    if (!probe->nvmlInit_v2 || probe->nvmlInit_v2() != 0)
+        return;
+    (void)WORKS(nvmlSystemGetDriverVersion, report->driver_version,
+                sizeof report->driver_version - 1);
+    take_inventory(probe, &report->inventory);
+    for (size_t i = 0; i < report->gpu_count; i++)
+        ask_health(probe, &report->gpus[i]);
+}
+
+static void read_kernel_version(struct gg_driver_report *report)
+{
+    char *text = gg_read_file("/proc/driver/nvidia/version", 4096, NULL);
+    struct gg_span rest = gg_span(text);
+    struct gg_span line = gg_span(NULL);
+    uint64_t major;
+    gg_span_next(&rest, '\n', &line);
+    for (struct gg_span word; !report->kernel_version[0] && gg_span_next_word(&line, &word);) {
+        struct gg_span tail = word;
+        if (gg_span_take_number(&tail, &major) && gg_span_skip(&tail, "."))
+            gg_span_copy(word, report->kernel_version, sizeof report->kernel_version);
+    }
+    free(text);
+}
+
+static void find_stubs_folder(struct gg_driver_report *report)
+{
+    for (struct gg_span rest = gg_span(getenv("LD_LIBRARY_PATH")), folder;
+         gg_span_next(&rest, ':', &folder);) {
+        char path[PATH_MAX];
+        gg_format(path, sizeof path, "%.*s/libcuda.so", (int)folder.length, folder.at);
+        if (!folder.length || access(path, F_OK) != 0)
+            continue;
+        /* The first libcuda.so on the path is the one that programs get. */
+        if (gg_span_find(folder, "/stubs") >= 0)
+            gg_span_copy(folder, report->stubs_folder, sizeof report->stubs_folder);
+        return;
+    }
+}
+
+static int ask_driver(void *report)
+{
+    struct probe probe = {.report = report};
+    /* A profiler, or the watch, is meant for the user's program. */
+    unsetenv("CUDA_INJECTION64_PATH");
+    doing(&probe, "reading the driver's version");
+    read_kernel_version(report);
+    find_stubs_folder(report);
+    if (!load_cuda(&probe)) {
+        probe.report->end = GG_PROBE_NO_LIBRARY;
+        return 0;
+    }
+    ask_cuda(&probe);
+    ask_nvml(&probe);
+    probe.report->end = GG_PROBE_DONE;
+    return 0;
+}
+
+void gg_probe_driver(unsigned seconds, struct gg_driver_report *report)
+{
+    *report = (struct gg_driver_report){.timeout_seconds = seconds, .inventory.count = -1};
+    struct gg_driver_report *shared = gg_shared_new(sizeof *shared);
+    if (!shared)
+        return;
+    *shared = *report;
+    struct gg_child_result result = gg_child_run(ask_driver, shared, seconds * 1000);
+    *report = *shared;
+    gg_shared_free(shared, sizeof *shared);
+    if (report->end != GG_PROBE_NOT_RUN || result.end == GG_CHILD_NOT_STARTED)
+        return;
+    report->end = result.end == GG_CHILD_TIMED_OUT ? GG_PROBE_HUNG : GG_PROBE_CRASHED;
+    report->signal = result.end == GG_CHILD_CRASHED ? result.status : 0;
+}

@@ -1,0 +1,32 @@
+#include "gpuguard/ports/pool.h"
+
+struct gg_pool gg_pool_of(const struct gg_settings *settings)
+{
+    return (struct gg_pool){settings->ports, settings->ports_per_job};
+}
+
+unsigned gg_pool_size(struct gg_pool pool)
+{
+    return pool.ports.first ? (pool.ports.last - pool.ports.first + 1) / pool.per_job : 0;
+}
+
+struct gg_range gg_pool_range(struct gg_pool pool, uint32_t job, unsigned attempt)
+{
+    unsigned size = gg_pool_size(pool);
+    unsigned first = pool.ports.first + (size ? (job % size + attempt) % size : 0) * pool.per_job;
+    return (struct gg_range){first, first + pool.per_job - 1};
+}
+
+struct gg_services gg_services_in(struct gg_range range)
+{
+    /* Jupyter tries five ports in a row; a sixth try would be random, and outside the range. */
+    unsigned spare = range.last - range.first - 3;
+    unsigned retries = spare < 4 ? spare : 4;
+    return (struct gg_services){
+        .jupyter = range.first,
+        .jupyter_retries = retries,
+        .visdom = range.first + retries + 1,
+        .tensorboard = range.first + retries + 2,
+        .rendezvous = range.last,
+    };
+}

@@ -1,0 +1,45 @@
+#include "api.h"
+
+#include "gpuguard/slurm/site.h"
+
+struct question {
+    int (*work)(void *);
+    void *context;
+};
+
+const slurm_conf_t *gg_slurm_conf(void)
+{
+    return dlsym(RTLD_DEFAULT, "slurm_conf");
+}
+
+static bool load_library(void)
+{
+    if (!dlopen(GG_SLURM_LIBRARY_DIR "/" GG_SLURM_SONAME, RTLD_LAZY | RTLD_GLOBAL) &&
+        !dlopen(GG_SLURM_SONAME, RTLD_LAZY | RTLD_GLOBAL))
+        return false;
+    __typeof__(&slurm_init) init = GG_SLURM(slurm_init);
+    if (init)
+        init(NULL);
+    return init != NULL;
+}
+
+static int ask(void *context)
+{
+    const struct question *question = context;
+    return gg_slurm_conf() || load_library() ? question->work(question->context) : 1;
+}
+
+bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds)
+{
+    struct question question = {work, context};
+    struct gg_child_result result = gg_child_run(ask, &question, milliseconds);
+    return result.end == GG_CHILD_EXITED && result.status == 0;
+}
+
+struct gg_shown gg_slurm_release(void)
+{
+    struct gg_shown release;
+    gg_format(release.text, sizeof release.text, "%02d.%02d",
+              SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER), SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
+    return release;
+}

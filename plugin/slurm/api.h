@@ -1,0 +1,24 @@
+/*
+ * Slurm's functions, found at run time: the plugin uses its host's, and the command must start
+ * where there are none. A missing one is then a NULL to test, not a crash.
+ */
+#pragma once
+
+#include "gpuguard/base/child.h"
+
+#include <dlfcn.h>
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <stdbool.h>
+
+#define GG_SLURM(name) ((__typeof__(&(name)))dlsym(RTLD_DEFAULT, #name))
+#define GG_SLURM_SINCE(year, month) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, 0))
+
+/* The host's configuration, or NULL. */
+const slurm_conf_t *gg_slurm_conf(void);
+
+/*
+ * Calls `work` in a child that has Slurm's library; true if it returned 0 in time. Slurm's calls
+ * have no time limit of their own, and print or exit when they fail.
+ */
+bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds);

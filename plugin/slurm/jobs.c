@@ -1,0 +1,138 @@
+#include "gpuguard/slurm/controller.h"
+
+#include "api.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+/* All records of the job: an array or a heterogeneous job has several. NULL and errno otherwise. */
+static job_info_msg_t *load_job(uint32_t job)
+{
+    __typeof__(&slurm_load_job) load = GG_SLURM(slurm_load_job);
+#if GG_SLURM_SINCE(26, 5)
+    slurm_step_id_t id = {.job_id = job, .step_het_comp = NO_VAL, .step_id = NO_VAL};
+#else
+    uint32_t id = job;
+#endif
+    job_info_msg_t *records = NULL;
+    errno = 0;
+    return load && load(&records, id, SHOW_ALL | SHOW_LOCAL) == SLURM_SUCCESS ? records : NULL;
+}
+
+static uint32_t id_of(const slurm_job_info_t *record)
+{
+#if GG_SLURM_SINCE(26, 5)
+    return record->step_id.job_id;
+#else
+    return record->job_id;
+#endif
+}
+
+static bool is_wanted(const slurm_job_info_t *record, uint32_t job, char mark, uint32_t index)
+{
+    if (mark == '_')
+        return record->array_task_id == index;
+    return mark == '+' ? record->het_job_offset == index : id_of(record) == job;
+}
+
+struct search {
+    uint32_t job;
+    char mark;
+    uint32_t index;
+    struct gg_job_state found;
+};
+
+static int find_job(void *context)
+{
+    struct search *search = context;
+    struct gg_job_state *found = &search->found;
+    const job_info_msg_t *records = load_job(search->job);
+    if (!records && errno != ESLURM_INVALID_JOB_ID)
+        return 1;
+    found->state = GG_JOB_UNKNOWN;
+    for (uint32_t i = 0; records && i < records->record_count; i++) {
+        const slurm_job_info_t *record = &records->job_array[i];
+        uint32_t state = record->job_state & JOB_STATE_BASE;
+        /* Array tasks that still wait share one record. */
+        if (state == JOB_PENDING && record->array_task_str && found->state == GG_JOB_UNKNOWN)
+            found->state = GG_JOB_WAITING;
+        if (!is_wanted(record, search->job, search->mark, search->index))
+            continue;
+        bool holds_nodes =
+            state == JOB_RUNNING || state == JOB_SUSPENDED || (record->job_state & JOB_COMPLETING);
+        found->state = holds_nodes            ? GG_JOB_RUNNING
+                       : state == JOB_PENDING ? GG_JOB_WAITING
+                                              : GG_JOB_OVER;
+        found->id = id_of(record);
+        found->user = record->user_id;
+        gg_span_copy(gg_span(record->batch_host), found->first_node, sizeof found->first_node);
+    }
+    return 0;
+}
+
+struct gg_job_state gg_controller_find_job(uint32_t job, char mark, uint32_t index)
+{
+    struct gg_job_state found = {.state = GG_JOB_UNANSWERED};
+    struct search *search = gg_shared_new(sizeof *search);
+    if (!search)
+        return found;
+    *search = (struct search){job, mark, index, found};
+    if (gg_slurm_ask(find_job, search, GG_CONTROLLER_WAIT_MS))
+        found = search->found;
+    gg_shared_free(search, sizeof *search);
+    return found;
+}
+
+struct census {
+    const uint32_t *jobs;
+    bool *ended;
+    size_t count;
+};
+
+static int find_ended(void *context)
+{
+    const struct census *census = context;
+    for (size_t i = 0; i < census->count; i++) {
+        struct search search = {.job = census->jobs[i]};
+        if (find_job(&search) != 0)
+            return 1;
+        census->ended[i] = search.found.state != GG_JOB_RUNNING;
+    }
+    return 0;
+}
+
+void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count)
+{
+    struct census census = {jobs, gg_shared_new(count * sizeof *ended), count};
+    if (!census.ended)
+        return;
+    /* Answers that came before the deadline count. */
+    gg_slurm_ask(find_ended, &census, GG_CONTROLLER_WAIT_MS);
+    memcpy(ended, census.ended, count * sizeof *ended);
+    gg_shared_free(census.ended, count * sizeof *ended);
+}
+
+static int end_step(void *context)
+{
+    slurm_step_id_t *step = context;
+    __typeof__(&slurm_kill_job_step) end = GG_SLURM(slurm_kill_job_step);
+#if GG_SLURM_SINCE(25, 11)
+    return !end || end(step, SIGKILL, 0) != SLURM_SUCCESS;
+#elif GG_SLURM_SINCE(23, 11)
+    return !end || end(step->job_id, step->step_id, SIGKILL, 0) != SLURM_SUCCESS;
+#else
+    return !end || end(step->job_id, step->step_id, SIGKILL) != SLURM_SUCCESS;
+#endif
+}
+
+bool gg_controller_end_step(uint32_t job, uint32_t step)
+{
+    slurm_step_id_t id = {.job_id = job, .step_het_comp = NO_VAL, .step_id = step};
+    return gg_slurm_ask(end_step, &id, GG_CONTROLLER_WAIT_MS);
+}
+
+bool gg_step_is_batch(uint32_t step)
+{
+    return step == SLURM_BATCH_SCRIPT || step == SLURM_INTERACTIVE_STEP;
+}

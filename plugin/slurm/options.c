@@ -1,0 +1,193 @@
+#include "options.h"
+
+#include "api.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct {
+    void *options;
+    char *(*get)(void *, const char *);
+    bool (*is_set)(void *, const char *);
+    void (*free)(void **);
+} host;
+
+static bool find_host(void)
+{
+    host.options = dlsym(RTLD_DEFAULT, "opt");
+    host.get = dlsym(RTLD_DEFAULT, "slurm_option_get");
+    host.is_set = dlsym(RTLD_DEFAULT, "slurm_option_isset");
+    host.free = dlsym(RTLD_DEFAULT, "slurm_xfree");
+    return host.options && host.get && host.is_set && host.free;
+}
+
+void *gg_parsed_options(void)
+{
+    return host.options;
+}
+
+void gg_slurm_free(char *text)
+{
+    void *pointer = text;
+    host.free(&pointer);
+}
+
+char *gg_client_keep(struct gg_client *client, char *text)
+{
+    if (text && client->owned_count < GG_COUNT(client->owned))
+        return client->owned[client->owned_count++] = text;
+    free(text);
+    return NULL;
+}
+
+const char *gg_client_option(struct gg_client *client, const char *name)
+{
+    char *value = host.get(host.options, name);
+    char *copy = value && value[0] ? strdup(value) : NULL;
+    gg_slurm_free(value);
+    return gg_client_keep(client, copy);
+}
+
+/* An unset number reads back as a default or a marker. */
+static char *get_if_set(const char *name)
+{
+    return host.is_set(host.options, name) ? host.get(host.options, name) : NULL;
+}
+
+static uint64_t number_of(const char *name)
+{
+    char *value = get_if_set(name);
+    uint64_t number = 0;
+    gg_span_number(gg_span(value), INT32_MAX, &number);
+    gg_slurm_free(value);
+    return number;
+}
+
+static uint64_t megabytes_of(const char *name)
+{
+    char *value = get_if_set(name);
+    uint64_t megabytes = 0;
+    gg_span_megabytes(gg_span(value), &megabytes);
+    gg_slurm_free(value);
+    return megabytes;
+}
+
+static void read_demands(struct gg_request *request)
+{
+    static const struct {
+        char name[16];
+        enum gg_scope scope;
+        bool names_resources;
+    } options[] = {
+        {"gres", GG_PER_NODE, true},
+        {"gpus", GG_PER_JOB, false},
+        {"gpus-per-node", GG_PER_NODE, false},
+        {"gpus-per-socket", GG_PER_SOCKET, false},
+        {"tres-per-task", GG_PER_TASK, true},
+#if !GG_SLURM_SINCE(23, 11)
+        /* Later it is merged into tres-per-task, and reads back any resource as a GPU. */
+        {"gpus-per-task", GG_PER_TASK, false},
+#endif
+    };
+    for (size_t i = 0; i < GG_COUNT(options); i++) {
+        char *value = host.get(host.options, options[i].name);
+        if (options[i].names_resources)
+            gg_request_add_gres(request, options[i].scope, gg_span(value));
+        else
+            gg_request_add_gpus(request, options[i].scope, gg_span(value));
+        gg_slurm_free(value);
+    }
+    request->tasks_per_gpu = number_of("ntasks-per-gpu");
+    if (!request->tasks_per_gpu)
+        request->tasks_per_gpu = number_of("ntasks-per-tres");
+}
+
+static void read_sizes(struct gg_request *request)
+{
+    char *nodes = get_if_set("nodes");
+    struct gg_span range = gg_span(nodes);
+    gg_span_take_number(&range, &request->min_nodes);
+    request->max_nodes = request->min_nodes;
+    if (gg_span_skip(&range, "-") && !gg_span_take_number(&range, &request->max_nodes))
+        request->max_nodes = 0;
+    gg_slurm_free(nodes);
+
+    request->tasks = number_of("ntasks");
+    request->tasks_per_node = number_of("ntasks-per-node");
+    request->cpus_per_task = number_of("cpus-per-task");
+    request->cpus_per_gpu = number_of("cpus-per-gpu");
+    request->mb_per_node = megabytes_of("mem");
+    request->mb_per_cpu = megabytes_of("mem-per-cpu");
+    request->mb_per_gpu = megabytes_of("mem-per-gpu");
+    request->overcommit = host.is_set(host.options, "overcommit");
+}
+
+static void read_placement(struct gg_client *client)
+{
+    struct gg_request *request = &client->request;
+    request->partitions = gg_client_option(client, "partition");
+    request->reservation = gg_client_option(client, "reservation");
+    request->account = gg_client_option(client, "account");
+    request->qos = gg_client_option(client, "qos");
+
+    /* SLURM_CLUSTERS often just names the local cluster. */
+    const slurm_conf_t *conf = gg_slurm_conf();
+    char *clusters = host.get(host.options, "clusters");
+    request->other_cluster =
+        clusters && clusters[0] && !(conf && gg_span_is(gg_span(conf->cluster_name), clusters));
+    gg_slurm_free(clusters);
+
+    char *sharing = host.get(host.options, "exclusive");
+    request->exclusive = gg_list_has("exclusive,allocation", gg_span(sharing));
+    gg_slurm_free(sharing);
+}
+
+bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
+{
+    *client = (struct gg_client){.invocation = {.environment = environ, .component = component}};
+    if (!find_host())
+        return false;
+    client->kind = is_srun ? GG_SRUN : dlsym(RTLD_DEFAULT, "sbopt") ? GG_SBATCH : GG_SALLOC;
+    client->is_step =
+        is_srun && (host.is_set(host.options, "jobid") || host.is_set(host.options, "no-allocate"));
+    client->is_quiet = host.is_set(host.options, "quiet");
+    read_demands(&client->request);
+    if (client->is_step)
+        return true;
+    read_placement(client);
+    if (gg_request_asks_for_gpu(&client->request))
+        read_sizes(&client->request);
+    return true;
+}
+
+void gg_client_close(struct gg_client *client)
+{
+    while (client->owned_count)
+        free(client->owned[--client->owned_count]);
+}
+
+int gg_client_error_status(void)
+{
+    const int *status = dlsym(RTLD_DEFAULT, "error_exit");
+    return status ? *status : 1;
+}
+
+uint64_t gg_client_cluster_key(void)
+{
+    const slurm_conf_t *conf = gg_slurm_conf();
+    uint64_t key = GG_HASH_START;
+    if (!conf)
+        return key;
+    /* A configless client's file is /proc/PID/fd/N, which is new each time. */
+    struct gg_span file = gg_span(conf->slurm_conf);
+    key = gg_hash(key, gg_span_skip(&file, "/proc/") ? gg_span("") : file);
+    key = gg_hash(key, gg_span(conf->control_cnt ? conf->control_addr[0] : NULL));
+    return gg_hash(key, gg_span(conf->cluster_name)) ^ conf->slurmctld_port;
+}
+
+bool gg_client_site_may_reroute(void)
+{
+    const slurm_conf_t *conf = gg_slurm_conf();
+    return !conf || (conf->job_submit_plugins && conf->job_submit_plugins[0]);
+}

@@ -1,0 +1,116 @@
+#include "gpuguard/slurm/site.h"
+
+#include "api.h"
+#include "gpuguard/base/files.h"
+#include "gpuguard/slurm/controller.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void read_plugstack(struct gg_site *site, const char *usual)
+{
+    if (!site->plugstack[0])
+        gg_format(site->plugstack, sizeof site->plugstack, "%s", usual);
+    site->plugstack_error = gg_plugstack_read(site->plugstack, &site->line) < 0 ? errno : 0;
+}
+
+static void note_config_folder(struct gg_site *site, const char *slurm_conf)
+{
+    char path[PATH_MAX];
+    gg_format(path, sizeof path, "%s", slurm_conf ? slurm_conf : "/etc/slurm/slurm.conf");
+    gg_format(site->config_folder, sizeof site->config_folder, "%s", dirname(path));
+}
+
+static bool constrains_devices(struct gg_span text)
+{
+    bool constrains = false;
+    for (struct gg_span line, code; gg_span_next(&text, '\n', &line);) {
+        struct gg_span key;
+        gg_span_next(&line, '#', &code);
+        gg_span_next(&code, '=', &key);
+        struct gg_span value = gg_span_unquote(gg_span_trim(code));
+        if (gg_span_is_any_case(gg_span_trim(key), "ConstrainDevices"))
+            constrains = gg_span_is_any_case(value, "yes") || gg_span_is_any_case(value, "true") ||
+                         gg_span_is(value, "1");
+    }
+    return constrains;
+}
+
+static struct gg_range mpi_ports(const char *parameters)
+{
+    struct gg_range range = {0, 0};
+    for (struct gg_span rest = gg_span(parameters), item; gg_span_next(&rest, ',', &item);)
+        if (gg_span_skip(&item, "ports="))
+            gg_range_parse(item, &range);
+    return range;
+}
+
+/* Frees nothing of Slurm's: the child ends right after. */
+static int read_configuration(void *context)
+{
+    struct gg_site *site = context;
+    const slurm_conf_t *conf = gg_slurm_conf();
+    /* Also knows the copies in memory that a configless client gets. */
+    char *(*path_of)(const char *) = dlsym(RTLD_DEFAULT, "slurm_get_extra_conf_path");
+    if (!conf || !path_of)
+        return 1;
+    note_config_folder(site, conf->slurm_conf);
+    read_plugstack(site, conf->plugstack ? conf->plugstack : path_of("plugstack.conf"));
+    gg_span_copy(gg_span(conf->plugindir), site->plugin_dirs, sizeof site->plugin_dirs);
+    if (conf->srun_port_range)
+        site->srun_ports = (struct gg_range){conf->srun_port_range[0], conf->srun_port_range[1]};
+    site->mpi_ports = mpi_ports(conf->mpi_params);
+    site->is_private = conf->private_data & (PRIVATE_DATA_PARTITIONS | PRIVATE_DATA_NODES);
+    site->runs_lua = gg_span_find(gg_span(conf->job_submit_plugins), "lua") >= 0;
+    site->slurmd_user = conf->slurmd_user_id;
+
+    char *cgroup_conf = gg_read_file(path_of("cgroup.conf"), 1 << 20, NULL);
+    site->devices_are_open = gg_span_find(gg_span(conf->task_plugin), "cgroup") < 0 ||
+                             (cgroup_conf && !constrains_devices(gg_span(cgroup_conf)));
+    free(cgroup_conf);
+    return 0;
+}
+
+void gg_site_read(const char *plugstack, struct gg_site *site)
+{
+    *site = (struct gg_site){.is_trial = plugstack != NULL};
+    gg_span_copy(gg_span(plugstack), site->plugstack, sizeof site->plugstack);
+    struct gg_site *shared = gg_shared_new(sizeof *shared);
+    if (shared) {
+        *shared = *site;
+        shared->has_library = true;
+        if (gg_slurm_ask(read_configuration, shared, GG_CONTROLLER_WAIT_MS))
+            *site = *shared;
+        gg_shared_free(shared, sizeof *shared);
+    }
+    if (site->has_library)
+        return;
+    char usual[PATH_MAX];
+    note_config_folder(site, getenv("SLURM_CONF"));
+    gg_format(usual, sizeof usual, "%s/plugstack.conf", site->config_folder);
+    read_plugstack(site, usual);
+}
+
+static int find_most_cpus(void *context)
+{
+    unsigned *most = context;
+    __typeof__(&slurm_load_node) load = GG_SLURM(slurm_load_node);
+    node_info_msg_t *nodes;
+    if (!load || load(0, &nodes, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+        return 1;
+    for (uint32_t i = 0; i < nodes->record_count; i++)
+        if (nodes->node_array[i].cpus > *most)
+            *most = nodes->node_array[i].cpus;
+    return 0;
+}
+
+unsigned gg_site_most_cpus(void)
+{
+    unsigned *shared = gg_shared_new(sizeof *shared);
+    unsigned most =
+        shared && gg_slurm_ask(find_most_cpus, shared, GG_CONTROLLER_WAIT_MS) ? *shared : 0;
+    gg_shared_free(shared, sizeof *shared);
+    return most;
+}

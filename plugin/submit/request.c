@@ -1,0 +1,116 @@
+#include "gpuguard/submit/request.h"
+
+#include <ctype.h>
+#include <string.h>
+
+uint64_t gg_plus(uint64_t left, uint64_t right)
+{
+    return __builtin_add_overflow(left, right, &left) ? UINT64_MAX : left;
+}
+
+uint64_t gg_times(uint64_t left, uint64_t right)
+{
+    return __builtin_mul_overflow(left, right, &left) ? UINT64_MAX : left;
+}
+
+uint64_t gg_at_least_one(uint64_t number)
+{
+    return number ? number : 1;
+}
+
+uint64_t gg_divide_up(uint64_t amount, uint64_t parts)
+{
+    parts = gg_at_least_one(parts);
+    return amount / parts + (amount % parts != 0);
+}
+
+/* A count may end in k, m, g, t or p, alone or with ib (powers of 1024) or b (powers of 1000). */
+static bool read_count(struct gg_span text, uint64_t *count)
+{
+    static const char units[] = "kmgtp";
+    text = gg_span_trim(text);
+    gg_span_skip(&text, "+");
+    if (!gg_span_take_number(&text, count))
+        return false;
+    if (!text.length)
+        return true;
+    const char *unit = memchr(units, tolower((unsigned char)text.at[0]), strlen(units));
+    struct gg_span tail = gg_span_from(text, 1);
+    bool decimal = gg_span_is_any_case(tail, "b");
+    if (!unit || (tail.length && !decimal && !gg_span_is_any_case(tail, "ib")))
+        return false;
+    for (const char *power = units; power <= unit; power++)
+        *count = gg_times(*count, decimal ? 1000 : 1024);
+    return true;
+}
+
+/* Reads [TYPE][:COUNT] or [TYPE]=COUNT. A lone word is a count if it can be, else a type. */
+static void add_demand(struct gg_request *request, struct gg_demand demand, struct gg_span text)
+{
+    struct gg_span type;
+    char separator = gg_span_find(text, "=") >= 0 ? '=' : ':';
+    if (!gg_span_next(&text, separator, &type))
+        type = gg_span("");
+    bool readable = true;
+    if (text.at)
+        readable = read_count(text, &demand.count);
+    else if (read_count(type, &demand.count))
+        type = gg_span("");
+    else
+        demand.count = 1;
+
+    if (readable && demand.count == 0) {
+        request->says_zero = true;
+        return;
+    }
+    if (!gg_span_copy(type, demand.type, sizeof demand.type) || !readable)
+        demand.count = 0;
+    if (request->demand_count < GG_COUNT(request->demands))
+        request->demands[request->demand_count++] = demand;
+}
+
+void gg_request_add_gres(struct gg_request *request, enum gg_scope scope, struct gg_span list)
+{
+    for (struct gg_span item; gg_span_next(&list, ',', &item);) {
+        while (gg_span_skip(&item, "gres:") || gg_span_skip(&item, "gres/"))
+            continue;
+        if (gg_span_is_any_case(item, "none"))
+            request->says_zero = true;
+        struct gg_demand demand = {.scope = scope};
+        demand.is_share = gg_span_skip(&item, "shard") || gg_span_skip(&item, "mps");
+        if (!demand.is_share && !gg_span_skip(&item, "gpu"))
+            continue;
+        /* Anything else after the name makes it another resource, such as gpumem. */
+        if (!item.length || gg_span_skip(&item, ":") || item.at[0] == '=')
+            add_demand(request, demand, item);
+    }
+}
+
+void gg_request_add_gpus(struct gg_request *request, enum gg_scope scope, struct gg_span list)
+{
+    for (struct gg_span item; gg_span_next(&list, ',', &item);)
+        if (item.length)
+            add_demand(request, (struct gg_demand){.scope = scope}, item);
+}
+
+bool gg_request_asks_for_gpu(const struct gg_request *request)
+{
+    return request->demand_count || request->tasks_per_gpu;
+}
+
+const struct gg_demand *gg_request_sole_demand(const struct gg_request *request)
+{
+    const struct gg_demand *demand = &request->demands[0];
+    bool is_sole = request->demand_count == 1 && !request->tasks_per_gpu;
+    return is_sole && !demand->is_share && demand->count ? demand : NULL;
+}
+
+uint64_t gg_request_most_gpus_per_node(const struct gg_request *request)
+{
+    const struct gg_demand *demand = gg_request_sole_demand(request);
+    if (!demand || request->exclusive || demand->scope == GG_PER_SOCKET)
+        return 0;
+    if (demand->scope != GG_PER_TASK)
+        return demand->count;
+    return gg_times(demand->count, request->tasks ? request->tasks : request->tasks_per_node);
+}

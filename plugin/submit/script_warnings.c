@@ -1,0 +1,114 @@
+#include "gpuguard/submit/script.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct tool {
+    char command[12];
+    char title[12];
+    char port[5];
+    char variable[20];
+    unsigned port_var;
+} tools[] = {
+    {"jupyter", "Jupyter", "8888", "JUPYTER_PORT", GG_VARS_JUPYTER},
+    {"visdom", "Visdom", "8097", "VISDOM_PORT", GG_VARS_VISDOM},
+    {"tensorboard", "TensorBoard", "6006", "TENSORBOARD_PORT", GG_VARS_TENSORBOARD},
+};
+
+/* The line without its comment, or nothing if it only prints text. */
+static struct gg_span code_of(struct gg_span line)
+{
+    line = gg_span_trim(line);
+    struct gg_span start = line;
+    if (gg_span_skip(&start, "#") || gg_span_skip(&start, "echo ") ||
+        gg_span_skip(&start, "printf "))
+        return gg_span("");
+    long comment = gg_span_find(line, " #");
+    return (struct gg_span){line.at, comment < 0 ? line.length : (size_t)comment};
+}
+
+/* True for CUDA_VISIBLE_DEVICES=2,3 with an id of `gpus` or more; false if any part is computed. */
+static bool sets_ids_beyond(struct gg_span code, uint64_t gpus, struct gg_span *assignment)
+{
+    static const char name[] = "CUDA_VISIBLE_DEVICES=";
+    long at = gg_span_find(code, name);
+    if (at < 0 || (at > 0 && !strchr(" \t;(_", code.at[at - 1])))
+        return false;
+    struct gg_span rest = gg_span_from(code, (size_t)at);
+    struct gg_span word;
+    gg_span_next_word(&rest, &word);
+    gg_span_next(&word, ';', assignment);
+    bool beyond = false;
+    struct gg_span list = gg_span_unquote(gg_span_from(*assignment, strlen(name)));
+    for (struct gg_span item; gg_span_next(&list, ',', &item);) {
+        uint64_t id;
+        if (!gg_span_number(item, UINT32_MAX, &id))
+            return false;
+        beyond |= id >= gpus;
+    }
+    return beyond;
+}
+
+static bool gives_port(struct gg_span code, const char *port)
+{
+    for (struct gg_span word; gg_span_next_word(&code, &word);) {
+        long equals = gg_span_find(word, "=");
+        struct gg_span flag = {word.at, equals < 0 ? word.length : (size_t)equals};
+        struct gg_span ending = gg_span_from(flag, flag.length > 5 ? flag.length - 5 : 0);
+        if (word.at[0] != '-' || !(gg_span_is(ending, "-port") || gg_span_is(ending, ".port")))
+            continue;
+        struct gg_span value = gg_span_from(word, flag.length + 1);
+        if (equals < 0)
+            gg_span_next_word(&code, &value);
+        if (value.length && strchr("&;", value.at[value.length - 1]))
+            value.length--;
+        if (gg_span_is(gg_span_unquote(value), port))
+            return true;
+    }
+    return false;
+}
+
+static void warn_of_devices(const struct gg_script *script, size_t line, struct gg_span assignment,
+                            uint64_t gpus, struct gg_findings *findings)
+{
+    struct gg_finding *finding = gg_find(
+        findings, GG_SCRIPT_SETS_DEVICES,
+        "%s:%zu sets %s, but this job asks for %" PRIu64 " GPU%s on a node",
+        gg_shown(script->name).text, line, GG_SPAN_SHOWN(assignment), gpus, gpus == 1 ? "" : "s");
+    gg_advise(finding, "Remove it: Slurm sets the variable to the job's own GPUs.");
+}
+
+static void warn_of_port(const struct gg_script *script, size_t line, const struct tool *tool,
+                         struct gg_findings *findings)
+{
+    struct gg_finding *finding =
+        gg_find(findings, GG_DEFAULT_PORT, "%s:%zu gives %s port %s, which another job may hold",
+                gg_shown(script->name).text, line, tool->title, tool->port);
+    gg_advise(finding, "Write \"$%s\" in its place: that port is this job's own.", tool->variable);
+}
+
+void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node,
+                    const struct gg_settings *settings, struct gg_findings *findings)
+{
+    unsigned unwarned = settings->ports.first ? settings->port_vars : 0;
+    unsigned in_command = 0;
+    size_t number = 0;
+    for (struct gg_span rest = script->text, line, assignment; gg_span_next(&rest, '\n', &line);) {
+        struct gg_span code = code_of(line);
+        number++;
+        if (gpus_per_node && sets_ids_beyond(code, gpus_per_node, &assignment)) {
+            warn_of_devices(script, number, assignment, gpus_per_node, findings);
+            gpus_per_node = 0;
+        }
+        for (const struct tool *tool = tools; tool < tools + GG_COUNT(tools); tool++) {
+            if (gg_span_find(code, tool->command) >= 0)
+                in_command |= tool->port_var;
+            if ((in_command & unwarned & tool->port_var) && gives_port(code, tool->port)) {
+                warn_of_port(script, number, tool, findings);
+                unwarned &= ~tool->port_var;
+            }
+        }
+        if (!code.length || code.at[code.length - 1] != '\\')
+            in_command = 0;
+    }
+}
