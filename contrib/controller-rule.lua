@@ -51,6 +51,10 @@ local function read_request(get)
             says_zero = says_zero or GPU_NAMES[name] or item:lower() == "none"
         end
     end
+    -- Clients drop --gres=none before they send the job, so the plugin leaves word of it.
+    for _, entry in pairs(policy.allow_zero and get("spank_job_env") or {}) do
+        says_zero = says_zero or entry == "GPUGUARD_ZERO=1"
+    end
     return false, says_zero
 end
 

@@ -1,0 +1,12 @@
+# Debian's pytest belongs to the system's Python, which need not be the first on PATH.
+find_program(GPUGUARD_PYTEST NAMES pytest-3 pytest REQUIRED)
+set(pytest ${CMAKE_COMMAND} -E env PYTHONDONTWRITEBYTECODE=1 GPUGUARD_BUILD=${PROJECT_BINARY_DIR}
+  ${GPUGUARD_PYTEST} -q -rs --tb=short -p no:cacheprovider)
+
+file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/test_*.py)
+foreach(file IN LISTS cluster_tests)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "cluster.\\1" name ${file})
+  add_test(NAME ${name}
+    COMMAND ${PROJECT_SOURCE_DIR}/contrib/sandbox --build ${PROJECT_BINARY_DIR} -- ${pytest} ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
+endforeach()

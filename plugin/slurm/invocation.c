@@ -8,6 +8,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { COMMAND_LINE_MAX = 4 << 20 };
 
@@ -94,6 +95,7 @@ static void read_script(struct gg_client *client, const char *path)
 void gg_client_read_invocation(struct gg_client *client)
 {
     struct gg_invocation *invocation = &client->invocation;
+    invocation->environment = environ;
     invocation->variable_prefix = client->kind == GG_SBATCH   ? "SBATCH_"
                                   : client->kind == GG_SALLOC ? "SALLOC_"
                                                               : "SLURM_";

@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static struct {
     void *options;
@@ -145,7 +144,7 @@ static void read_placement(struct gg_client *client)
 
 bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
 {
-    *client = (struct gg_client){.invocation = {.environment = environ, .component = component}};
+    *client = (struct gg_client){.invocation.component = component};
     if (!find_host())
         return false;
     client->kind = is_srun ? GG_SRUN : dlsym(RTLD_DEFAULT, "sbopt") ? GG_SBATCH : GG_SALLOC;

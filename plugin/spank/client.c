@@ -152,18 +152,19 @@ static void report_invalid_settings(const struct gg_settings *settings)
 /* Only srun knows that a step wants no GPU; the node just sees that it has none. */
 static void pass_on_intent(const struct gg_client *client, unsigned component)
 {
-    if (client->request.says_zero && !gg_request_asks_for_gpu(&client->request))
+    /* The job's own request reaches srun through variables, so it may stand beside the zero. */
+    if (client->request.says_zero)
         setenv(GG_ENV_NO_GPU, "1", 1);
     else if (component == 0)
         unsetenv(GG_ENV_NO_GPU);
 }
 
-void gg_client_options_parsed(const struct gg_settings *settings, bool is_srun)
+void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
 {
     static unsigned components;
     unsigned component = components++;
     struct gg_client client;
-    bool readable = gg_client_open(&client, is_srun, component);
+    bool readable = gg_client_open(&client, spank_context() == S_CTX_LOCAL, component);
     if (getenv(GG_ENV_REPORT)) {
         slurm_error("gpuguard: options %s", readable ? "readable" : "hidden");
         exit(gg_client_error_status());
@@ -174,6 +175,9 @@ void gg_client_options_parsed(const struct gg_settings *settings, bool is_srun)
         gg_log(LOG_WARNING, "options-unreadable", "client", program_invocation_short_name, NULL);
     gg_check_option_pass_on(component);
     pass_on_intent(&client, component);
+    /* Clients drop --gres=none before they send the job, and the controller rule needs it. */
+    if (settings->allow_zero && client.request.says_zero)
+        spank_job_control_setenv(spank, "GPUGUARD_ZERO", "1", 1);
 
     bool refused =
         readable && !client.is_step && settings->submit != GG_OFF && is_refused(&client, settings);

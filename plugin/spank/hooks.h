@@ -6,7 +6,7 @@
 #include <slurm/spank.h>
 
 /* sbatch, salloc and srun, once for each component. Exits the client to refuse a job. */
-void gg_client_options_parsed(const struct gg_settings *settings, bool is_srun);
+void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings);
 
 /* slurmstepd, as root, before any task exists. */
 void gg_step_starts(spank_t spank, const struct gg_settings *settings);

@@ -36,7 +36,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
     if (context == S_CTX_REMOTE)
         gg_step_starts(spank, settings_from(count, words));
     else if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR)
-        gg_client_options_parsed(settings_from(count, words), context == S_CTX_LOCAL);
+        gg_client_options_parsed(spank, settings_from(count, words));
     return ESPANK_SUCCESS;
 }
 

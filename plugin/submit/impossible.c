@@ -2,6 +2,7 @@
 #include "rules.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum obstacle { NONE, NO_GPUS, UNKNOWN_TYPE, NODE_TOO_SMALL, TOO_FEW_NODES, TOO_FEW_IN_ALL };
 
@@ -43,13 +44,24 @@ static enum obstacle try_demand(struct trial *trial)
     return trial->total > trial->supply ? TOO_FEW_IN_ALL : NONE;
 }
 
+/* Of two requests for the same GPUs, Slurm may keep only one. */
+static bool has_rival(const struct gg_request *request, const struct gg_demand *demand)
+{
+    for (const struct gg_demand *other = request->demands;
+         other < request->demands + request->demand_count; other++)
+        if (other != demand &&
+            (!other->type[0] || !demand->type[0] || strcmp(other->type, demand->type) == 0))
+            return true;
+    return false;
+}
+
 static enum obstacle try_partition(struct trial *trial)
 {
     const struct gg_request *request = trial->submission->request;
     for (size_t i = 0; i < request->demand_count; i++) {
         trial->demand = &request->demands[i];
         enum obstacle obstacle = try_demand(trial);
-        if (obstacle != NONE)
+        if (obstacle == NO_GPUS || (obstacle != NONE && !has_rival(request, trial->demand)))
             return obstacle;
     }
     return NONE;

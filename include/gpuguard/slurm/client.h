@@ -17,7 +17,7 @@ struct gg_client {
 
 /* False if the host keeps its options to itself. Either way, end with gg_client_close. */
 bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component);
-/* Adds how the job was typed, and its script. */
+/* Adds how the job was typed, and its script. Any later setenv() invalidates the result. */
 void gg_client_read_invocation(struct gg_client *client);
 void gg_client_close(struct gg_client *client);
 

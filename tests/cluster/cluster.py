@@ -1,0 +1,184 @@
+"""Drives the sandbox that the tests run in."""
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+DIR = Path(os.environ["SANDBOX_DIR"])
+BUILD = Path(os.environ["SANDBOX_BUILD"])
+PLUGIN = Path(os.environ["SANDBOX_PLUGIN"])
+ISOLATED = os.environ["SANDBOX_ISOLATED"] == "yes"
+NODES = ("cpu1", "gpu1", "gpu2")
+RELEASE = tuple(map(int, re.findall(r"\d+", subprocess.getoutput("slurmd -V"))[:2]))
+NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups "
+
+needs_isolation = pytest.mark.skipif(not ISOLATED, reason="needs a private /dev and /run")
+needs_root = pytest.mark.skipif(
+    os.geteuid() != 0 or not ISOLATED, reason="needs root and namespaces, for other users or mounts")
+
+
+class Result:
+    def __init__(self, status, out, err):
+        self.status, self.out = status, out
+        # Whether Slurm makes a job wait a moment is chance.
+        self.err = re.sub(r"(?m)^(srun|salloc): (job \d+ (queued|has been)|Pending job).*\n", "", err)
+        self.codes = re.findall(r"(?m)gpuguard.* \[([a-z-]+)\]$", out + self.err)
+
+    def __repr__(self):
+        return f"status {self.status}\n{self.out}{self.err}"
+
+
+def start(command, **variables):
+    return subprocess.Popen(["bash", "-c", command], env={**os.environ, **variables},
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def finish(process, stdin=b"", timeout=90):
+    try:
+        out, err = process.communicate(stdin, timeout)
+    finally:
+        process.kill()
+    return Result(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+
+
+def run(command, stdin="", timeout=90, **variables):
+    return finish(start(command, **variables), stdin.encode(), timeout)
+
+
+def must(command, **variables):
+    result = run(command, **variables)
+    assert result.status == 0, result
+    return result.out.strip()
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out\n" + run("squeue; sinfo -R").out
+        time.sleep(0.05)
+    return value
+
+
+def settings(words="", keyword="optional", plugin=PLUGIN, before=""):
+    if not ISOLATED and "state_dir" not in words:
+        words += f" state_dir={DIR}/run/gpuguard"
+    draft = DIR / "plugstack.new"
+    draft.write_text(f"{before}{keyword} {plugin} {words}\n")
+    draft.rename(DIR / "plugstack.conf")
+
+
+def forget_cache():
+    must(f"rm -rf /dev/shm/gpuguard-{'*' if ISOLATED else os.geteuid()}")
+
+
+def daemons(action):
+    must(f"{SOURCE}/contrib/sandbox {action}")
+
+
+def drain_queue():
+    wait_for(lambda: not must("squeue -aho %A | sort -u | xargs -r scancel 2>/dev/null; squeue -ah"))
+
+
+class Configuration:
+    """Restarts the cluster with other files; `restore` undoes it."""
+
+    def __init__(self):
+        self.original = {path: path.read_text() for path in DIR.glob("*.conf")}
+        self.changed = False
+
+    def apply(self, site="", replace=(), **files):
+        drain_queue()
+        daemons("stop")
+        must(f"rm -rf {DIR}/state/* {DIR}/spool-* {DIR}/cgroup.conf {DIR}/*.lua")
+        for path, text in self.original.items():
+            for old, new in replace:
+                text = text.replace(old, new)
+            if path.name != "plugstack.conf":
+                path.write_text(text)
+        (DIR / "site.conf").write_text(f"# Additions\n{site}\n")
+        for name, text in files.items():
+            (DIR / ".".join(name.rsplit("_", 1))).write_text(text)
+        forget_cache()
+        self.changed = True
+        daemons("start")
+
+    def restore(self):
+        if self.changed:
+            self.apply()
+        self.changed = False
+
+
+def script(*lines, name="job.sh"):
+    Path(name).write_text("\n".join(("#!/bin/bash",) + lines) + "\n")
+    return name
+
+
+def submit(arguments, **variables):
+    return int(must(f"sbatch --parsable {arguments}", **variables))
+
+
+def state(job):
+    return re.search(r"JobState=(\w+)", must(f"scontrol show job {job}"))[1]
+
+
+def batch(arguments, **variables):
+    """Runs a job to its end. The result has the job's output, and sbatch's own messages."""
+    submitted = run(f"sbatch --parsable {arguments}", **variables)
+    assert submitted.status == 0, submitted
+    # --quiet also silences --parsable.
+    job = int(submitted.out or max(map(int, must("squeue -t all -ho %A").split())))
+    wait_for(lambda: not run(f"squeue -ahj {job}").out)
+    status = re.search(r" ExitCode=(\d+)", must(f"scontrol show job {job}"))[1]
+    return Result(int(status), Path(f"slurm-{job}.out").read_text(), submitted.err)
+
+
+def variables_of(text):
+    return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+
+
+def hold(arguments="", **variables):
+    """Starts a job that sleeps; returns its id and environment."""
+    job = submit(f"{arguments} --wrap 'env >tmp.$$; mv tmp.$$ env.$SLURM_JOB_ID; exec sleep 600'",
+                 **variables)
+    wait_for(Path(f"env.{job}").exists)
+    return job, variables_of(Path(f"env.{job}").read_text())
+
+
+def state_dir(node):
+    return DIR / "run" / (node if ISOLATED else "") / "gpuguard"
+
+
+def leases(node):
+    table = state_dir(node) / "leases"
+    rows = [line.split() for line in table.read_text().splitlines()[1:]] if table.exists() else []
+    return {int(row[0]): int(row[1]) for row in rows if row[0] != "0"}
+
+
+def stepds(job=None):
+    """The slurmstepd processes of this sandbox, whose PID namespace holds no others."""
+    assert ISOLATED
+    pattern = rf"^\s*(\d+) slurmstepd: \[{job or '[0-9]+'}\."
+    return [int(pid) for pid in re.findall(pattern, must("ps -eo pid,args"), re.M)]
+
+
+def rpc_count():
+    counts = re.findall(r"REQUEST_(?:NODE|PARTITION|RESERVATION)_INFO .*count:(\d+)", must("sdiag"))
+    return sum(map(int, counts))
+
+
+def cloud(lines):
+    """slurm.conf lines for nodes that need no daemon."""
+    shown = "PrivateData=cloud\n" if RELEASE < (23, 2) else ""
+    return f"SuspendProgram=/bin/true\nResumeProgram=/bin/true\nSuspendTime=86400\n{shown}{lines}"
+
+
+def corpus():
+    import json
+    path = SOURCE.parent / "shared" / "submissions.jsonl"
+    if not path.exists():
+        pytest.skip("../shared/submissions.jsonl is not beside the checkout")
+    return [json.loads(line) for line in path.read_text().splitlines()]

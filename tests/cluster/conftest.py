@@ -1,0 +1,80 @@
+import os
+import socket
+
+import pytest
+
+import cluster
+
+
+@pytest.fixture(scope="session")
+def configuration():
+    return cluster.Configuration()
+
+
+@pytest.fixture
+def reconfigure(configuration):
+    yield configuration.apply
+    configuration.restore()
+
+
+@pytest.fixture(autouse=True)
+def clean_cluster(tmp_path_factory, monkeypatch):
+    home = cluster.DIR / tmp_path_factory.mktemp("home").name
+    home.mkdir()
+    home.chmod(0o777)
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(cluster.BUILD / "doubles"))
+    cluster.settings()
+    cluster.forget_cache()
+    yield
+    cluster.settings()
+    cluster.drain_queue()
+    assert cluster.must("sinfo -h -p cpu,gpu -t drain,down,fail -o '%N %E'").split("\n")[0] in ("", "none", "(null)")
+
+
+@pytest.fixture(params=["optional", "required"])
+def keyword(request):
+    cluster.settings(keyword=request.param)
+    return request.param
+
+
+@pytest.fixture
+def syslog():
+    """A function that returns gpuguard's syslog lines since its last call."""
+    if not cluster.ISOLATED:
+        pytest.skip("needs a private /dev/log")
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    listener.bind("/dev/log")
+    os.chmod("/dev/log", 0o666)
+    listener.setblocking(False)
+
+    def read():
+        lines = []
+        try:
+            while True:
+                lines.append(listener.recv(4096).decode())
+        except BlockingIOError:
+            return [line for line in lines if "gpuguard[" in line]
+
+    yield read
+    listener.close()
+    os.unlink("/dev/log")
+
+
+@pytest.fixture
+def device_files():
+    """A function that makes files in the private /dev; they lead nowhere."""
+    made = []
+
+    def make(*names):
+        for name in names:
+            path = f"/dev/{name}"
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            # 240 is a major number for local use, so no driver answers to it.
+            os.mknod(path, 0o020666, os.makedev(240, len(made)))
+            os.chmod(path, 0o666)
+            made.append(path)
+
+    yield make
+    for path in made:
+        os.unlink(path)

@@ -1,0 +1,223 @@
+"""The Lua rule on the real controller, with the plugin out of the way."""
+import http.client
+import json
+import os
+import pwd
+import re
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from cluster import (DIR, NOBODY, RELEASE, corpus, daemons, must, needs_root, run, settings, start, submit, wait_for)
+
+REFUSED = ["no-gpu-request"]
+ME = pwd.getpwuid(os.getuid()).pw_name
+PASSES = "function slurm_job_submit() return 0 end\nfunction slurm_job_modify() return 0 end\n"
+TWO_LINES = (f'local loaded, why = pcall(dofile, "{DIR}/gpuguard.lua")\n'
+             'if not loaded then slurm.log_error("gpuguard: %s", why) end\n')
+
+
+@pytest.fixture(scope="module", autouse=True)
+def lua_controller(configuration):
+    configuration.apply("JobSubmitPlugins=lua\nScronParameters=enable\nPartitionName=mixed Nodes=cpu1,gpu1\n"
+                        "PartitionName=whole Nodes=gpu1 OverSubscribe=EXCLUSIVE\n"
+                        "PartitionName=moved Nodes=cpu1 State=DRAIN Alternate=gpu", job_submit_lua=PASSES)
+
+
+def install(words="", site=None):
+    settings(words)
+    rule = must("gpuguard controller-rule") + "\n"
+    (DIR / "gpuguard.lua").write_text(rule)
+    (DIR / "job_submit.lua").write_text(site + TWO_LINES if site else rule)
+    daemons("restart slurmctld")
+    (DIR / "plugstack.conf").write_text("")
+
+
+def attempt(flags, prefix=""):
+    return run(f"{prefix}sbatch -H {flags} --wrap true")
+
+
+def log():
+    return (DIR / "log/slurmctld.log").read_text()
+
+
+def test_submissions():
+    install()
+    for flags in ["-p gpu", "-p cpu,gpu", "-p moved", "-p gpu --gres=gpu:0", "-p gpu -G0", "-p cpu : -p gpu"]:
+        result = attempt(flags)
+        assert (result.status, result.codes) == (1, REFUSED), flags
+    for flags in ["", "-p gpu -G1", "-p gpu --gres=gpu", "-p gpu --ntasks-per-gpu=1 -n1", "-p gpu --exclusive",
+                  "-p whole", "-p mixed", "-p gpu --gpus-per-task=a100:1 -n1"]:
+        result = attempt(flags)
+        assert (result.status, result.err) == (0, ""), flags
+    assert run("srun -p gpu true").codes == run("salloc -p gpu true").codes == REFUSED
+    must(f"scontrol create reservation=r start=now+3600 duration=5 user={ME} partition=gpu nodecnt=1")
+    assert attempt("--reservation=r").codes == REFUSED
+    must("scontrol delete reservation=r; scontrol update partition=gpu default=yes")
+    assert attempt("").codes == REFUSED
+    must("scontrol update partition=cpu default=yes")
+
+
+def test_public_scripts():
+    install()
+
+    def judge(entry):
+        return entry, run("sbatch --test-only -p gpu", stdin=entry["script"])
+
+    entries = corpus()
+    before = len(log())
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(judge, entries))
+    # A few headers never reach a newer controller, because its sbatch rejects them.
+    reached = [pair for pair in results if pair[1].status == 0 or "allocation failure" in pair[1].err]
+    assert len(reached) >= len(entries) - (20 if RELEASE > (22, 5) else 0)
+    assert [pair for pair in reached if (pair[1].codes[:1] == REFUSED) != (pair[0]["asks"] == "no-gpu")] == []
+    assert "let through" not in log()[before:]
+
+
+@pytest.mark.parametrize("words, flags, status, codes", [
+    ("submit=warn", "", 0, REFUSED), ("submit=log", "", 0, []), ("submit=off", "", 0, []),
+    (f"exempt_users={ME[:-1]}?", "", 0, []), ("exempt_groups=" + must("id -gn"), "", 0, []),
+    ("exempt_users=nobody exempt_groups=nogroup", "", 1, REFUSED), ("exempt_partitions=gpu", "", 0, []),
+    ("exempt_accounts=a.b-[0-9]*", "-A A.b-12", 0, []), ("exempt_accounts=a.b-[!0-9]*", "-A a.b-12", 1, REFUSED),
+    ("exempt_accounts=a.b", "-A axb", 1, REFUSED),  ("zero=allow", "-G0", 0, []),
+    ("zero=allow", "", 1, REFUSED), ("exclusive=refuse", "--exclusive", 1, ["exclusive-without-gpus"])])
+def test_the_rule_follows_the_settings(words, flags, status, codes):
+    install(words)
+    before = len(log())
+    result = attempt(f"-p gpu {flags}")
+    assert (result.status, result.codes) == (status, codes)
+    assert ("event=would-refuse" in log()[before:]) == (words in ("submit=warn", "submit=log"))
+
+
+@needs_root
+def test_a_group_is_expanded_to_its_users():
+    install("exempt_groups=nogr*")
+    assert attempt("-p gpu", NOBODY).status == 0 and "[65534] = true" in (DIR / "gpuguard.lua").read_text()
+
+
+def test_updates():
+    install()
+
+    def refused(flags, change):
+        job = submit(f"-H {flags} --wrap true")
+        before = len(log())
+        result = run(f"scontrol update job={job} {change}")
+        assert (result.status != 0) == ("code=no-gpu-request" in log()[before:]), result
+        return result.status != 0
+
+    assert refused("", "partition=gpu") and refused("", "partition=cpu,gpu")
+    assert refused("-p gpu --gres=gpu:1", "gres=gpu:0") and refused("-p gpu --gres=gpu:1", "gres=none")
+    assert not refused("", "partition=gpu gres=gpu:1") and not refused("-p gpu --gres=gpu:1", "gres=gpu:2")
+    assert not refused("-p gpu --exclusive", "timelimit=5") and not refused("-p mixed -G1", "partition=gpu")
+    assert not refused("-p gpu -n1 --ntasks-per-gpu=1", "partition=gpu,mixed")
+
+
+def test_gres_none_passes_both_the_plugin_and_the_rule():
+    install("zero=allow")
+    settings("zero=allow")
+    assert attempt("-p gpu --gres=none").status == run("srun -p gpu --gres=none true").status == 0
+
+
+@pytest.mark.skipif(not shutil.which("scrontab"), reason="this Slurm is packaged without scrontab")
+def test_scrontab():
+    install()
+    Path("crontab").write_text("#SCRON -p gpu\n@yearly true\n")
+    before = len(log())
+    run("scrontab crontab", stdin="n\n", timeout=20)
+    assert "code=no-gpu-request" in log()[before:] and must("squeue -h") == ""
+
+
+def test_slurmrestd():
+    install()
+    slurmrestd = f"{NOBODY if os.geteuid() == 0 else ''}slurmrestd -a rest_auth/local"
+    listing = run(f"{slurmrestd} {'-s' if RELEASE < (23, 11) else '-d'} list unix:$PWD/unused 2>&1").out
+    version = max(re.findall(r"v0\.0\.\d+", listing))
+    plugins = f"-s openapi/{version}" if RELEASE < (23, 11) else f"-s slurmctld -d {version}"
+    server = start(f"exec {slurmrestd} {plugins} unix:$PWD/rest",
+                   SLURMRESTD_SECURITY="disable_unshare_sysv,disable_unshare_files")
+
+    def post(**job):
+        job.update(partition="gpu", current_working_directory="/tmp", hold=True,
+                   environment={"A": "b"} if RELEASE < (23, 2) else ["A=b"])
+        connection = http.client.HTTPConnection("localhost", timeout=20)
+        connection.sock = socket.socket(socket.AF_UNIX)
+        # The server takes the identity of whoever connects, and is not root.
+        os.seteuid(65534 if os.getuid() == 0 else os.getuid())
+        try:
+            connection.sock.connect("rest")
+        finally:
+            os.seteuid(os.getuid())
+        connection.request("POST", f"/slurm/{version}/job/submit", json.dumps({"script": "#!/bin/sh\ntrue", "job": job}),
+                           {"Content-Type": "application/json"})
+        return json.loads(connection.getresponse().read())
+
+    try:
+        wait_for(lambda: Path("rest").exists() or server.poll() is not None)
+        assert server.poll() is None, server.stderr.read()
+        before = len(log())
+        assert post()["errors"] and "code=no-gpu-request" in log()[before:] and must("squeue -h") == ""
+        asks = {"gres": "gpu:1"} if RELEASE < (23, 2) else {"tres_per_node": "gres/gpu:1"}
+        assert post(**asks)["job_id"] == int(must("squeue -ho %A"))
+    finally:
+        server.kill()
+
+
+def test_it_runs_after_a_sites_own_rules():
+    install(site="""
+        function slurm_job_submit(job)
+            if job.comment == "forbidden" then return slurm.ERROR end
+            if job.comment == "reroute" then job.partition = "cpu" end
+            return slurm.SUCCESS
+        end
+        function slurm_job_modify() return slurm.SUCCESS end
+        """)
+    assert attempt("-p gpu").codes == REFUSED and attempt("-p gpu --comment=reroute").status == 0
+    result = attempt("--comment=forbidden")
+    assert (result.status, result.codes) == (1, [])
+
+
+def test_an_error_inside_the_rule_lets_the_job_through():
+    install()
+    rule = DIR / "job_submit.lua"
+    rule.write_text(rule.read_text().replace("    partitions = {", "    misnamed = {"))
+    daemons("restart slurmctld")
+    assert attempt("-p gpu").status == 0 and "job let through after an error" in log()
+
+
+@pytest.mark.parametrize("site", [None, PASSES])
+def test_doctor_notices_a_rule_that_is_out_of_date(site):
+    install(site=site)
+    settings()
+    assert "rule-out-of-date" not in run("gpuguard doctor").codes
+    settings("exempt_qos=x")
+    assert "rule-out-of-date" in run("gpuguard doctor").codes
+    settings()
+    must("scontrol create partition=new nodes=gpu2")
+    assert "rule-out-of-date" in run("gpuguard doctor").codes
+    must("scontrol delete partition=new")
+
+
+@pytest.mark.parametrize("lua", ["lua5.1", "lua5.2", "lua5.3", "lua5.4"])
+def test_every_lua_runs_it_without_files_or_processes_and_text_stays_text(lua):
+    if not shutil.which(lua):
+        pytest.skip(f"{lua} is not installed")
+    settings('help_url=%s"..os.exit(3)..\\"]]é exempt_qos=%[x]"\x01')
+    Path("rule.lua").write_text(must("gpuguard controller-rule"))
+    Path("host.lua").write_text("""
+        local say = function(...) print(string.format(...)) end
+        slurm = { SUCCESS = 0, NO_VAL16 = 65534, reservations = {}, log_user = say, log_info = say, log_error = error }
+        io, os = nil, nil
+        dofile("rule.lua")
+        print(slurm_job_submit({ partition = "gpu", user_id = 5.0, group_id = 5.0, qos = "%" }, {}),
+              slurm_job_submit({ partition = "gpu", tres_per_job = "gres/gpu:a100=10" }, {}))""")
+    assert must(f"{lua} host.lua").endswith('More: %s"..os.exit(3)..\\"]]é\n2072\t0')
+
+
+def test_no_rule_is_made_from_invalid_settings():
+    settings("exempt_user=root")
+    result = run("gpuguard controller-rule")
+    assert (result.status, result.out, result.codes) == (1, "", ["invalid-setting"])

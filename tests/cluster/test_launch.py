@@ -1,0 +1,152 @@
+"""The cheap check of every task: when it speaks and, above all, when it does not."""
+import os
+from pathlib import Path
+
+import pytest
+
+from cluster import (DIR, NOBODY, RELEASE, batch, must, needs_isolation, needs_root, run, settings, variables_of)
+
+NVIDIA_FILES = ["nvidia0", "nvidia1", "nvidia2", "nvidia3", "nvidiactl", "nvidia-uvm"]
+NO_GPU_ENV = [(" Name=gpu ", " Name=gpu Flags=no_gpu_env ")]
+HEALTHY = [
+    "-G1", "--gres=gpu:a100:4", "-N2 --gres=gpu:2", "-n4 --gpus-per-task=1 -w gpu1", "-n6 --gpus-per-task=1",
+    "-n4 -N1 --gres=gpu:4 --gpu-bind=single:1", "-n2 -N1 --gres=gpu:4 --gpu-bind=map_gpu:3,1",
+    "-n2 -N1 --gres=gpu:4 --gpu-bind=mask_gpu:0x3,0xc", "-n4 --ntasks-per-gpu=2", "--exclusive -G1", "-G1 --export=NONE"]
+
+
+def assert_silent(result):
+    assert (result.status, result.err, result.codes) == (0, "", []), result
+
+
+def assert_healthy_jobs_are_silent():
+    settings("launch=enforce hide_gpus=yes")
+    for flags in HEALTHY:
+        assert_silent(run(f"srun -p gpu {flags} /bin/true", CUDA_VISIBLE_DEVICES="7,7"))
+    # The second job's GPUs do not start at 0.
+    assert_silent(run("salloc -Q -p gpu -w gpu1 -G1 env -i PATH=$PATH SLURM_CONF=$SLURM_CONF "
+                      "srun -p gpu -w gpu1 -n2 --gpus-per-task=1 true"))
+    assert_silent(batch("-p gpu -w gpu1 -n4 -G4 --wrap 'for i in 1 2 3; do srun -n1 --exact -G1 sleep 0.3 & done; "
+                        "wait; srun --gres=none -n1 true; srun -G0 true'"))
+    assert_silent(batch("-p gpu -G2 --wrap 'sbatch -W -o nested --wrap true; cat nested'"))
+
+
+def test_healthy_tasks_are_silent():
+    assert_healthy_jobs_are_silent()
+    assert_silent(run("srun true", CUDA_VISIBLE_DEVICES="0-3"))
+
+
+@needs_root
+def test_healthy_tasks_are_silent_with_device_files(device_files):
+    device_files(*NVIDIA_FILES)
+    assert_healthy_jobs_are_silent()
+
+
+def test_shards_are_silent_and_count_as_a_gpu(reconfigure):
+    reconfigure(replace=[("GresTypes=gpu", "GresTypes=gpu,shard"), ("gpu:v100:2", "gpu:v100:2,shard:4"),
+                         ("gpu[0-1]\n", "gpu[0-1]\nNodeName=gpu2 Name=shard Count=4\n")])
+    settings("launch=enforce hide_gpus=yes")
+    result = run("srun -p gpu --gres=shard:1 printenv CUDA_VISIBLE_DEVICES")
+    assert_silent(result)
+    assert result.out in ("0\n", "1\n")
+    result = batch("-p gpu --gres=shard:1 --gpu-check --wrap 'srun true'", STANDIN_PID="1")
+    assert (result.status, result.codes, result.out.count("cuda:0")) == (0, [], 2)
+
+
+@pytest.mark.parametrize("devices, codes", [
+    (None, []), ("0,1", []), ("1", []), ("0-3", ["device-list-cut"]), ("0 1", ["device-list-cut"]),
+    ("0,1,0", ["gpus-hidden"]), ("NoDevFiles", ["gpus-hidden"]), ("2,3", ["foreign-gpus"])])
+def test_a_list_that_slurm_does_not_set(configuration, devices, codes):
+    if "no_gpu_env" not in (DIR / "gres.conf").read_text():
+        configuration.apply(replace=NO_GPU_ENV)
+    variables = {} if devices is None else {"CUDA_VISIBLE_DEVICES": devices}
+    result = run("srun -p gpu -w gpu1 -n4 -G2 echo ran", **variables)
+    assert (result.status, result.out, result.codes) == (0, "ran\n" * 4, codes)
+
+
+@pytest.mark.parametrize("mode, runs, shown, logged", [
+    ("enforce", False, True, True), ("warn", True, True, True), ("log", True, False, True), ("off", True, False, False)])
+def test_modes(reconfigure, syslog, mode, runs, shown, logged):
+    reconfigure(replace=NO_GPU_ENV)
+    settings(f"launch={mode}", "required")
+    syslog()
+    result = batch("-p gpu -G1 --wrap 'echo the program'", CUDA_VISIBLE_DEVICES="all")
+    assert (result.status == 0, "the program" in result.out) == (runs, runs)
+    assert result.codes == ["gpus-hidden"] * shown
+    assert ["code=gpus-hidden" in line for line in syslog()] == [True] * logged
+
+
+def test_a_step_without_gpus_in_a_job_that_holds_some():
+    result = run("srun -Q -p gpu -w gpu1 --exclusive -n4 printenv SLURM_GPUS_ON_NODE")
+    if result.out:
+        assert result.codes == [], "this Slurm gives the step the job's GPUs"
+        return
+    assert result.codes == ["step-without-gpus"] and "holds GPUs 0,1,2,3 on gpu1" in result.err
+    assert batch("-Q -p gpu --exclusive --wrap 'srun true'").codes == ["step-without-gpus"]
+    assert_silent(batch("-Q -p gpu --exclusive --wrap 'srun --gres=none true'"))
+
+
+def test_hide_gpus_hides_only_from_jobs_that_hold_none():
+    def devices(flags):
+        return variables_of(run(f"srun -Q -p gpu {flags} env").out).get("CUDA_VISIBLE_DEVICES")
+
+    settings("submit=off")
+    assert devices("") is None
+    settings("submit=off hide_gpus=yes")
+    assert (devices(""), devices("-G1")) == ("", "0")
+    assert devices("--exclusive") != ""
+    assert "CUDA_VISIBLE_DEVICES=\n" not in batch("-p gpu -G1 --wrap 'srun --gres=none env'").out
+    settings("submit=off hide_gpus=yes state_dir=/nowhere/at/all")
+    assert devices("--exclusive") != "" and devices("") is None
+
+
+@needs_root
+@pytest.mark.parametrize("name", ["nvidiactl", "nvidia-uvm", "nvidia[0-3]"])
+def test_unreachable_device_files_are_the_nodes_fault(device_files, name):
+    device_files(*NVIDIA_FILES)
+    must(f"chmod 600 /dev/{name}")
+    result = run(NOBODY + "srun -p gpu -w gpu1 -G1 -n3 true")
+    assert (result.status, result.codes) == (0, ["devices-unreachable"]) and "--exclude=gpu1" in result.err
+
+
+@needs_root
+def test_slurms_default_variables_hide_an_amd_gpu(device_files):
+    device_files("kfd", *(f"dri/renderD{128 + n}" for n in range(4)))
+    assert_silent(run("srun -p gpu -w gpu1 -G4 true"))
+    result = run("salloc -Q -p gpu -w gpu1 -G2 env -i PATH=$PATH SLURM_CONF=$SLURM_CONF srun -p gpu -w gpu1 -G1 true")
+    assert result.codes == ["gpus-hidden"] and "ROCR_VISIBLE_DEVICES='2'" in result.err
+    result = run("srun -p gpu -w gpu1 -G4 --gpu-check echo ran", LD_LIBRARY_PATH="")
+    assert (result.status, result.out, result.codes) == (0, "ran\n", ["not-checked"])
+
+
+@needs_root
+@pytest.mark.skipif(not os.access("/sys/fs/cgroup/devices/tasks", os.W_OK) or RELEASE > (25, 5),
+                    reason="needs a writable cgroup v1 device controller, and a Slurm that uses one")
+def test_under_a_real_device_cgroup(device_files, reconfigure):
+    device_files(*NVIDIA_FILES)
+    reconfigure(replace=[("task/none", "task/cgroup"), (f"{DIR}/dev/gpu", "/dev/nvidia")],
+                cgroup_conf="CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n")
+    settings("launch=enforce")
+    for flags in ["-G1", "-G4", "-n4 --gpus-per-task=1", "-n2 --gres=gpu:4 --gpu-bind=map_gpu:3,1"]:
+        assert_silent(run(f"srun -p gpu -w gpu1 {flags} true"))
+    second = "salloc -Q -p gpu -w gpu1 -G2 env -u SLURM_JOB_ID -u SLURM_JOBID srun -p gpu -w gpu1 -G2 "
+    result = run(second + "--gpu-check sh -c 'test -r /dev/nvidia0 || echo $CUDA_VISIBLE_DEVICES $SLURM_STEP_GPUS'")
+    assert (result.out, result.codes) == ("0,1 2,3\n", []) and "GPU-a2a2" in result.err
+    result = run(second + "env CUDA_VISIBLE_DEVICES=2,3 gpuguard check")
+    assert result.codes == ["gpus-hidden"] and "within reach here are 0,1" in result.out
+    result = run("srun -p gpu -w gpu1 -n4 --gpus-per-task=1 --gpu-check true")
+    assert result.status == 0 and all(f"GPU-a{n}a{n}" in result.err for n in range(4))
+
+
+@needs_isolation
+def test_the_cheap_check_opens_no_gpu_loads_no_driver_and_makes_no_call():
+    tracer = f"strace -f -o trace -e trace=open,openat,execve -p $(cat {DIR}/gpu1.process)"
+    before = must("sdiag | grep -c REQUEST_JOB_INFO_SINGLE || true")
+    result = run(f"{tracer} 2>attached & until [ -s attached ]; do sleep 0.05; done; "
+                 "srun -p gpu -w gpu1 -G1 true; kill $!; wait")
+    trace = Path("trace").read_text() if Path("trace").exists() else ""
+    if "slurmstepd" not in trace:
+        pytest.skip("ptrace is not allowed here")
+    assert_silent(result)
+    assert '"/dev"' in trace and "leases" in trace
+    assert not any(word in trace for word in ("libcuda", "libnvidia-ml.so.1", "/dev/nvidia", "bin/gpuguard"))
+    assert must("sdiag | grep -c REQUEST_JOB_INFO_SINGLE || true") == before
