@@ -1,3 +1,6 @@
+add_subdirectory(fuzz)
+add_subdirectory(unit)
+
 # Debian's pytest belongs to the system's Python, which need not be the first on PATH.
 find_program(GPUGUARD_PYTEST NAMES pytest-3 pytest REQUIRED)
 set(pytest ${CMAKE_COMMAND} -E env PYTHONDONTWRITEBYTECODE=1 GPUGUARD_BUILD=${PROJECT_BINARY_DIR}

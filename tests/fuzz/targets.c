@@ -1,0 +1,258 @@
+#include "targets.h"
+
+#include "gpuguard/devices/grant.h"
+#include "gpuguard/ports/lease.h"
+#include "gpuguard/ports/variables.h"
+#include "gpuguard/slurm/plugstack.h"
+#include "gpuguard/submit/judge.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SUMMARY                                                                                    \
+    GG_CLUSTER_HEADER "P\tcpu\t1\t\t9\nP\tgpu\t0\tcpu\t3\nN\t1\ta100:4,t4:1\nN\t2\t:"              \
+                      "2\nR\tr\tgpu\n" GG_CLUSTER_FOOTER
+
+static struct gg_findings findings;
+static struct gg_settings settings;
+
+static bool has_controls(const char *text, bool newlines_allowed)
+{
+    for (; *text; text++)
+        if (((unsigned char)*text < ' ' || *text == 0x7f) && !(newlines_allowed && *text == '\n'))
+            return true;
+    return false;
+}
+
+static const char *check_findings(void)
+{
+    size_t count = findings.count;
+    findings.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (has_controls(findings.items[i].seen, false) ||
+            has_controls(findings.items[i].advice, true))
+            return "a finding has a control character";
+    return NULL;
+}
+
+/* Each word is its own allocation, so that reading past one is noticed. */
+struct words {
+    int count;
+    char *items[65];
+};
+
+static struct words split(const char *data, size_t length, char separator)
+{
+    struct words words = {0};
+    for (struct gg_span rest = {data, length}, word;
+         words.count < 64 && gg_span_next(&rest, separator, &word);)
+        words.items[words.count++] = strndup(word.at, word.length);
+    return words;
+}
+
+static const char *finish(struct words *words, const char *broken)
+{
+    while (words->count)
+        free(words->items[--words->count]);
+    const char *in_findings = check_findings();
+    return broken ? broken : in_findings;
+}
+
+static const char *check_settings(const char *data, size_t length)
+{
+    struct words words = split(data, length, ' ');
+    bool valid = gg_settings_parse(&settings, words.count, words.items) == 0;
+    gg_cap_for(settings.max_mem_per_gpu, true, "gpu");
+    const char *broken = NULL;
+    if (valid == (settings.problem[0] != '\0') || has_controls(settings.problem, false))
+        broken = "the problem is not one clean line";
+    if (!valid && (settings.submit == GG_ENFORCE || settings.launch == GG_ENFORCE))
+        broken = "invalid settings are enforced";
+    if (!settings.suggest || !settings.state_dir ||
+        (settings.ports.first && !gg_pool_size(gg_pool_of(&settings))))
+        broken = "a setting is unusable";
+    return finish(&words, broken);
+}
+
+static void judge(const struct gg_cluster *cluster, const struct gg_request *request,
+                  struct gg_span script)
+{
+    static char *const line[] = {"require_type=yes", "max_cpus_per_gpu=4", "max_mem_per_gpu=1G"};
+    static struct gg_targets targets;
+    struct gg_invocation invocation = {.variable_prefix = "SBATCH_", .script = {"job.sh", script}};
+    struct gg_submission submission = {&settings, request, &invocation, cluster, false};
+    gg_span_copy(script, invocation.trailing, sizeof invocation.trailing);
+    gg_settings_parse(&settings, GG_COUNT(line), line);
+    gg_targets_find(&submission, &targets);
+    gg_judge(&submission, &targets, &findings);
+    gg_judge_script(&submission, &targets, &findings);
+}
+
+static const char *check_request(const char *data, size_t length)
+{
+    struct words words = split(data, length, ' ');
+    struct gg_request request = {.partitions = words.items[0]};
+    uint64_t *numbers[] = {&request.min_nodes, &request.max_nodes, &request.tasks,
+                           &request.cpus_per_task, &request.mb_per_cpu};
+    gg_request_add_gres(&request, GG_PER_NODE, gg_span(words.items[1]));
+    gg_request_add_gpus(&request, (enum gg_scope)(length % 4), gg_span(words.items[2]));
+    for (size_t i = 0; i < GG_COUNT(numbers); i++)
+        gg_span_number(gg_span(words.items[3 + i]), UINT64_MAX, numbers[i]);
+    struct gg_cluster *cluster = gg_cluster_parse(SUMMARY);
+    judge(cluster, &request, gg_span(NULL));
+    gg_cluster_free(cluster);
+    bool wrong =
+        gg_request_asks_for_gpu(&request) && gg_findings_have(&findings, GG_NO_GPU_REQUEST);
+    return finish(&words, wrong ? "a job that asks is refused for not asking" : NULL);
+}
+
+static const char *check_script(const char *data, size_t length)
+{
+    struct gg_request request = {.partitions = "gpu"};
+    struct gg_cluster *cluster = gg_cluster_parse(SUMMARY);
+    judge(cluster, &request, (struct gg_span){data, length});
+    bool refused = gg_findings_have(&findings, GG_NO_GPU_REQUEST);
+    check_findings();
+    gg_request_add_gpus(&request, GG_PER_JOB, gg_span("a100:1"));
+    judge(cluster, &request, (struct gg_span){data, length});
+    gg_cluster_free(cluster);
+    bool changed = !refused || gg_findings_have_error(&findings);
+    return finish(&(struct words){0}, changed ? "the script changed the verdict" : NULL);
+}
+
+static const char *check_cache(const char *data, size_t length)
+{
+    char *text = strndup(data, length);
+    struct gg_cluster *cluster = gg_cluster_parse(text);
+    struct gg_request request = {.reservation = "r", .min_nodes = 2};
+    char buffer[64];
+    struct gg_text gpus = GG_TEXT(buffer);
+    gg_node_gpus(text, &gpus);
+    judge(cluster, &request, gg_span(NULL));
+    gg_request_add_gres(&request, GG_PER_NODE, gg_span("gpu:a100:3"));
+    judge(cluster, &request, gg_span(NULL));
+    gg_cluster_free(cluster);
+    free(text);
+    return finish(&(struct words){0},
+                  has_controls(buffer, false) ? "a node's GPUs break the format" : NULL);
+}
+
+static const char *check_devices(const char *data, size_t length)
+{
+    static const struct gg_inventory inventory = {3, true, {"GPU-aa", "GPU-ab", "GPU-c"}};
+    struct words words = split(data, length, '\n');
+    struct gg_selection selection;
+    gg_read_cuda_list(gg_env(words.items, "CUDA_VISIBLE_DEVICES"), &inventory, &selection);
+    const char *broken =
+        gg_selection_mask(&selection) >> 3 ? "a GPU that does not exist is selected" : NULL;
+    struct gg_launch launch = {words.items, false, "0,1"};
+    for (enum gg_vendor vendor = GG_VENDOR_UNKNOWN; vendor <= GG_VENDOR_AMD; vendor++) {
+        struct gg_device_files files = {
+            .vendor = vendor, .present = 4, .reachable = (unsigned)length % 5};
+        struct gg_grant grant = gg_grant_at_launch(&launch, &files);
+        gg_check_devices(words.items, &grant, &files, NULL, &findings);
+        grant = gg_grant_recorded(words.items);
+        gg_check_devices(words.items, &grant, &files, length % 2 ? &inventory : NULL, &findings);
+    }
+    gg_assign_blame(&findings, words.items);
+    return finish(&words, broken);
+}
+
+static const char *check_variables(const char *data, size_t length)
+{
+    static struct gg_env_changes changes;
+    struct words words = split(data, length, '\n');
+    char rendezvous[2][sizeof changes.items[0].value] = {"", ""};
+    gg_settings_parse(&settings, 0, NULL);
+    for (unsigned node = 0; node < 2; node++) {
+        struct gg_port_step step = {
+            &settings, words.items, 7, false, node == 0, false, {25000 * node, 25009 * node},
+            "why"};
+        changes.count = 0;
+        gg_port_variables(&step, &changes);
+        for (size_t i = 0; i < changes.count; i++)
+            if (strcmp(changes.items[i].name, "GPUGUARD_RENDEZVOUS_PORT") == 0 &&
+                !changes.items[i].remove)
+                memcpy(rendezvous[node], changes.items[i].value, sizeof rendezvous[node]);
+    }
+    bool agree = rendezvous[0][0] && strcmp(rendezvous[0], rendezvous[1]) == 0;
+    return finish(&words, agree ? NULL : "the nodes disagree on the rendezvous port");
+}
+
+static const char *check_leases(const char *data, size_t length)
+{
+    char path[] = "/dev/shm/gpuguard_fuzz.XXXXXX";
+    char reason[256];
+    struct gg_text why = GG_TEXT(reason);
+    if (!mkdtemp(path))
+        return "no scratch folder";
+    struct gg_lessor lessor = {
+        .folder = open(path, O_RDONLY), .state_dir = path, .pool = {{21000, 21011}, 4}};
+    int fd = openat(lessor.folder, "leases", O_WRONLY | O_CREAT, 0600);
+    gg_write_all(fd, data, length);
+    close(fd);
+    struct gg_range first;
+    struct gg_range again;
+    struct gg_range other;
+    const char *broken = NULL;
+    if (gg_lease_acquire(&lessor, 1, &first, &why) == 0) {
+        struct gg_lease_table table;
+        gg_lease_table_open(lessor.folder, GG_TABLE_READ, &table, &why);
+        bool is_new = gg_lease_table_find(&table, 2) == table.count;
+        gg_lease_table_close(&table);
+        if (gg_lease_acquire(&lessor, 2, &other, &why) == 0 && is_new &&
+            gg_ranges_overlap(first, other))
+            broken = "two jobs overlap";
+        if (gg_lease_acquire(&lessor, 1, &again, &why) < 0 || again.first != first.first)
+            broken = "a job lost its range";
+    }
+    unlinkat(lessor.folder, "leases", 0);
+    close(lessor.folder);
+    rmdir(path);
+    return broken;
+}
+
+static const char *check_plugstack(const char *data, size_t length)
+{
+    static struct gg_plugstack_line line;
+    /* A fuzzer's includes must not wander over this machine's files. */
+    struct gg_span text = {data, length};
+    if (gg_span_find(text, "include") >= 0 &&
+        (memchr(data, '/', length) || gg_span_find(text, "..") >= 0))
+        return NULL;
+    memset(&line, 0, sizeof line);
+    gg_plugstack_parse("/nonexistent/plugstack.conf", text, &line);
+    gg_plugstack_settings(&line, &settings);
+    return has_controls(line.passed_over, false) || strchr(line.words, '#') ? "a line is misread"
+                                                                            : NULL;
+}
+
+const struct fuzz_target fuzz_targets[] = {
+    {"settings", check_settings,
+     "submit=warn partitions='a*,b' hide_gpus=true ports=2000-2999 ports_per_job=8 "
+     "port_vars=master,visdom "
+     "max_mem_per_gpu=8G,g[a-z]*:1T max_cpus_per_gpu=4 state_dir=/x suggest=-G1 launch=enforce"},
+    {"request", check_request, "gpu,cpu gres/gpu:a100=2k,shard:0,gres:mps,none t4:3 2 4 18 3 100"},
+    {"script", check_script,
+     "#!/bin/sh\n#SBATCH -p gpu --gres=GPU:1\n# SBATCH -G 1\n ##SBATCH --gpus='2'#x\n#PBS -l "
+     "ngpus=2\n#SBTACH "
+     "--gres gpu\n#SBATCH hetjob\nexport CUDA_VISIBLE_DEVICES=\"1,2\"; jupyter lab \\\n "
+     "--port=8888 &\nsrun -G1 x\n"},
+    {"cache", check_cache, SUMMARY},
+    {"devices", check_devices,
+     "CUDA_VISIBLE_DEVICES=0, "
+     "+1-3,GPU-a,MIG-b\nROCR_VISIBLE_DEVICES=010,gpu-1\nHIP_VISIBLE_DEVICES=1\n"
+     "SLURM_STEP_GPUS=0,63\nSLURMD_NODENAME=n'1\n" GG_ENV_HOLDS "=2\n" GG_ENV_OWN
+     "=1\n" GG_ENV_GIVEN "=GPU-aa,GPU-c"},
+    {"variables", check_variables,
+     "JUPYTER_PORT=25000\nVISDOM_PORT=1\nSLURM_HET_SIZE=2\nSLURM_JOB_ID=6\n" GG_ENV_RENDEZVOUS
+     "=6:25009\n" GG_ENV_EXPORTED "=JUPYTER_PORT=25000"},
+    {"leases", check_leases,
+     "gpuguard-leases 1                                              \n"
+     "         9 21000 21005       77\n         0     0     0        0\n"},
+    {"plugstack", check_plugstack,
+     "# x\ninclude *.conf\nOptional gpuguard.so\nrequired\tgpuguard.so submit=log a#b\r\n"},
+};
+const size_t fuzz_target_count = GG_COUNT(fuzz_targets);
