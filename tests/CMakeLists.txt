@@ -13,3 +13,13 @@ foreach(file IN LISTS cluster_tests)
     COMMAND ${PROJECT_SOURCE_DIR}/contrib/sandbox --build ${PROJECT_BINARY_DIR} -- ${pytest} ${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
 endforeach()
+
+file(GLOB product_tests CONFIGURE_DEPENDS product/test_*.py)
+foreach(file IN LISTS product_tests)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "product.\\1" name ${file})
+  add_test(NAME ${name} COMMAND ${pytest} ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 2400)
+endforeach()
+
+add_test(NAME hardware COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/hardware/run ${PROJECT_BINARY_DIR})
+set_tests_properties(hardware PROPERTIES SKIP_RETURN_CODE 77)

@@ -105,7 +105,8 @@ def test_updates():
     def refused(flags, change):
         job = submit(f"-H {flags} --wrap true")
         before = len(log())
-        result = run(f"scontrol update job={job} {change}")
+        # Without accounting, Slurm now and then answers a change of partition with a stale errno.
+        result = wait_for(lambda: "temporarily" not in (tried := run(f"scontrol update job={job} {change}")).err and tried)
         assert (result.status != 0) == ("code=no-gpu-request" in log()[before:]), result
         return result.status != 0
 

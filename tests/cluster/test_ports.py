@@ -1,6 +1,7 @@
 """Leases, and the variables made from them."""
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -21,7 +22,7 @@ def ports_of(command="srun env", **variables):
 
 
 def allocate(flags=""):
-    return int(run(f"salloc --no-shell {flags}").err.split()[-1])
+    return int(re.search(r"Granted job allocation (\d+)", run(f"salloc --no-shell {flags}").err)[1])
 
 
 def lose_epilog(job):

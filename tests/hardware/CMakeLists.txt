@@ -1,0 +1,2 @@
+add_executable(compare_lists compare_lists.c)
+target_link_libraries(compare_lists PRIVATE gg_driver)

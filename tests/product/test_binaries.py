@@ -1,0 +1,65 @@
+"""What the binaries need and export, and which folder may use which."""
+import re
+
+import pytest
+
+from product import BUILD, COMMAND, PLUGIN, SOURCE, WATCH, must, without_real_gpus
+
+# Before glibc 2.34, dlopen and threads had libraries of their own.
+LIBC = r"libc\.so|libdl\.so|libpthread\.so|ld-linux"
+FEATURES = {"submit", "devices", "ports"}
+MAY_USE = {"base": set(), **{feature: {"base"} for feature in FEATURES}, "slurm": FEATURES | {"base"},
+           **{front: FEATURES | {"base", "slurm"} for front in ("spank", "cli", "watch")}}
+
+
+def needs(file):
+    libraries = re.findall(r"NEEDED.*\[(.*)\]", must(f"readelf -d {file}"))
+    assert libraries
+    return {library.split(".")[0] for library in libraries if not re.match(LIBC, library)}
+
+
+def symbols(file, kind):
+    return {line.split()[-1].split("@")[0] for line in must(f"nm -D --{kind}-only {file}").splitlines()}
+
+
+def test_the_plugin_and_the_watch_need_only_libc_and_the_command_no_slurm():
+    assert (needs(PLUGIN), needs(WATCH), needs(COMMAND)) == (set(), set(), {"libhwloc"})
+
+
+def test_the_plugin_exports_only_spanks_symbols():
+    hooks = {f"slurm_spank_{hook}" for hook in ("init", "init_post_opt", "task_init", "job_prolog", "job_epilog")}
+    assert symbols(PLUGIN, "defined") - {"spank_plugin_version"} == hooks | {"plugin_name", "plugin_type", "plugin_version"}
+
+
+def test_the_watch_exports_only_cudas_hook():
+    assert symbols(WATCH, "defined") - {"_init", "_fini", "_end", "_edata", "__bss_start"} == {"InitializeInjection"}
+
+
+def test_the_plugin_has_no_way_to_a_shell_or_a_vendors_library():
+    assert not symbols(PLUGIN, "undefined") & {"system", "popen", "wordexp"}
+    assert not re.search(rb"libnvidia-ml|cuDeviceGet|hwloc_", must(f"strings {PLUGIN}").encode())
+
+
+@pytest.mark.parametrize("file", [PLUGIN, WATCH, COMMAND], ids=lambda file: file.name)
+def test_they_are_hardened(file):
+    headers = must(f"readelf -Wld {file}")
+    assert "GNU_RELRO" in headers and "BIND_NOW" in headers and re.search(r"GNU_STACK.* RW ", headers)
+
+
+@without_real_gpus
+def test_check_loads_nothing_of_slurms(tmp_path):
+    assert "cuda:0" in must(f"LD_DEBUG=files LD_DEBUG_OUTPUT={tmp_path}/trace LD_LIBRARY_PATH={BUILD}/doubles {COMMAND} check")
+    loaded = re.findall(r"file=(?:\S*/)?(\S+)", must(f"cat {tmp_path}/trace.*"))
+    assert "libcuda.so.1" in loaded and [name for name in loaded if "slurm" in name] == []
+
+
+@pytest.mark.parametrize("folder", MAY_USE)
+def test_dependencies_run_one_way(folder):
+    files = [*SOURCE.glob(f"plugin/{folder}/*.[ch]"), *SOURCE.glob(f"include/gpuguard/{folder}/*.h")]
+    assert files and {path.name for path in (SOURCE / "plugin").iterdir()} == set(MAY_USE)
+    for file in files:
+        for included in re.findall(r'#include [<"](.*)[>"]', file.read_text()):
+            parts = included.split("/")
+            assert ".." not in parts, file
+            assert parts[0] != "gpuguard" or parts[1] in MAY_USE[folder] | {folder}, file
+            assert parts[0] != "slurm" or folder == "slurm" or (folder, included) == ("spank", "slurm/spank.h"), file

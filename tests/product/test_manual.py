@@ -1,0 +1,78 @@
+"""The manual and the completion say what the product does."""
+import json
+import re
+
+import pytest
+
+from product import BUILD, COMMAND, SOURCE, must, run
+
+PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
+STAND_IN = {"LD_LIBRARY_PATH": str(BUILD / "doubles")}
+
+
+def page(name):
+    return (SOURCE / "docs" / name).read_text()
+
+
+def man_page(name):
+    return (BUILD / "contrib" / name).read_text().replace("\\-", "-")
+
+
+def sources():
+    return "".join(path.read_text() for path in SOURCE.glob("plugin/*/*.c"))
+
+
+def usages():
+    found = re.findall(r"(?m)^gpuguard (\w\S+) (.*)", must(f"{COMMAND} --help"))
+    assert len(found) >= 5
+    return found
+
+
+def complete(*words):
+    line = " ".join(f"'{word}'" for word in (COMMAND, *words))
+    return must(f". {SOURCE}/contrib/completion.bash; COMP_WORDS=({line}); COMP_CWORD={len(words)}; "
+                '_gpuguard; echo "${COMPREPLY[@]}"').split()
+
+
+def test_every_setting_has_its_default(tmp_path):
+    (tmp_path / "slurm.conf").touch()
+    report = run(f"{COMMAND} doctor --json", SLURM_CONF=f"{tmp_path}/slurm.conf").stdout
+    settings = json.loads(report)["settings"]
+    rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (?:`(.*?)`|[^|]*) \| .* \|$", page("settings.md")))
+    assert rows == {name: default or "" for name, default in settings.items()}
+    assert all(f"\\fB{name}\\fR" in man_page("gpuguard-plugin.8") for name in settings)
+
+
+def test_every_subcommand_is_described_and_completed():
+    for name, usage in usages():
+        assert f"    gpuguard {name} {usage}\n" in page("command.md") and f"| `gpuguard {name}` |" in page("command.md")
+        assert f"gpuguard {name} {usage}" in man_page("gpuguard.1")
+        assert name in complete("") and complete(name, "--") == re.findall(r"--\w+", usage)
+    assert complete("explain", "no-gpu-r") == ["no-gpu-request"]
+
+
+def test_every_finding_is_as_the_catalogue_has_it():
+    assert page("findings.md").strip() == must(f"{SOURCE}/contrib/write-findings {COMMAND}"), "run contrib/write-findings"
+    codes = re.findall(r'(?m)^GG_FINDING\(\w+, "(.*?)"', (SOURCE / "include/gpuguard/base/catalogue.def").read_text())
+    assert codes and re.findall(r"(?m)^\.SS \\&(.*)", man_page("gpuguard-findings.7")) == codes
+
+
+def test_every_syslog_event_variable_and_json_field_is_described():
+    events = re.findall(r'gg_log(?:_node_problem\(|\([^;",]*, )"([a-z-]+)"', sources())
+    variables = re.findall(r'(?:export_\w+|gg_env_change)\(\w+, "([A-Z_]+)"', (SOURCE / "plugin/ports/variables.c").read_text())
+    fields = re.findall(r'gg_json_\w+\("(\w+)"', sources())
+    for names, text in ((events, page("settings.md")), (variables, page("command.md")), (fields, page("command.md"))):
+        assert len(names) > 5 and [name for name in names if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_and_named_files_exist(path):
+    text = path.read_text()
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = path.parent / target if target else path
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
+        assert linked.exists() and (not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]), (target, anchor)
+    for named in re.findall(r"(?<![\w/])((?:contrib|tests|plugin|include|cmake)/[\w./-]*\w)", text):
+        assert (SOURCE / named).exists(), named
+    assert path.name == "README.md" or f"(docs/{path.name})" in PAGES[0].read_text()

@@ -1,0 +1,66 @@
+"""The private cluster: for anyone, on loopback only, and gone afterwards."""
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from product import BUILD, SOURCE, assert_three_jobs, must, run, without_real_gpus
+
+NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups "
+
+
+@pytest.fixture(scope="module")
+def kit():
+    """The scripts and the build, where any user can read them."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        must(f"cp -r {SOURCE}/contrib {BUILD}/bin {BUILD}/lib {BUILD}/doubles {folder} && chmod -R a+rX {folder}")
+        yield folder
+
+
+def processes_of(folder):
+    return run(f"grep -ls {folder} /proc/[0-9]*/environ").stdout.split()
+
+
+@pytest.mark.parametrize("isolated", ["yes", pytest.param("no", marks=without_real_gpus)])
+@pytest.mark.parametrize("user", ["", NOBODY], ids=["caller", "nobody"])
+def test_the_demo_runs_and_leaves_nothing(kit, user, isolated):
+    if user and os.geteuid() != 0:
+        pytest.skip("only root can become another user")
+    output = must(f"cd / && {user}{kit}/contrib/sandbox --build {kit} -- sh -ec 'echo in $SANDBOX_DIR; "
+                  f"sbatch -o /dev/null --wrap \"sleep 600\"; {kit}/contrib/demo --inside'",
+                  SANDBOX_ISOLATED=isolated, SLURM_CONF="/nonexistent", SBATCH_PARTITION="elsewhere")
+    assert_three_jobs(output)
+    folder = re.search(r"in (\S+)", output)[1]
+    assert not Path(folder).exists() and processes_of(folder) == []
+
+
+def test_without_namespaces_it_listens_on_loopback_only(kit):
+    sockets = must(f"{kit}/contrib/sandbox --build {kit} -- sh -c "
+                   "'for pid in $(cat $SANDBOX_DIR/*.process); do ss -Hltnp | grep pid=$pid,; done; true'",
+                   SANDBOX_ISOLATED="no")
+    assert [line.split()[3].rsplit(":", 1)[0] for line in sockets.splitlines()] == ["127.0.0.1"] * 4
+
+
+@pytest.mark.parametrize("isolated", ["yes", "no"])
+def test_a_signal_ends_all_of_it(kit, isolated):
+    sandbox = subprocess.Popen([f"{kit}/contrib/sandbox", "--build", kit, "--", "srun", "sh", "-c",
+                                "echo $SANDBOX_DIR; exec sleep 600"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                               text=True, env={**os.environ, "SANDBOX_ISOLATED": isolated})
+    folder = sandbox.stdout.readline().strip()
+    assert processes_of(folder)
+    sandbox.send_signal(signal.SIGTERM)
+    sandbox.wait(60)
+    must(f"timeout 20 sh -c 'while grep -qs $0 /proc/[0-9]*/environ; do sleep 0.1; done' {folder}")
+    assert not Path(folder).exists()
+
+
+@without_real_gpus
+def test_the_hardware_test_can_pass_and_can_fail():
+    # The stand-in reads plain lists as CUDA does, but knows nothing of repeats.
+    result = run(f"{SOURCE}/tests/hardware/run {BUILD}", LD_LIBRARY_PATH=str(BUILD / "doubles"))
+    assert "same    '2,1': driver [ 2 1 ]" in result.stdout and "DIFFERS '0,1,0'" in result.stdout
+    assert (result.returncode, result.stdout.count("passed: "), result.stdout.count("FAILED")) == (1, 6, 0), result.stdout
