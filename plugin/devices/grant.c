@@ -108,6 +108,14 @@ void gg_report_no_gpu(char *const *environment, struct gg_findings *findings)
                 gg_node_name(environment).text);
     gg_advise(finding, "Ask for one with %s, in a partition that has GPUs.",
               gg_shown(suggest ? suggest : "--gres=gpu:1").text);
+    /* The variable may also be a parent job's, so this cannot be certain. */
+    if (gg_env(environment, "SLURM_GPUS") &&
+        !gg_span_is(gg_span(gg_env(environment, "SLURM_GPUS")), "0") &&
+        !gg_env(environment, GG_ENV_NO_GPU)) {
+        finding->fault = GG_FAULT_EITHER;
+        gg_advise(finding, "If the job did ask with --gpus, submit it again: Slurm can leave them "
+                           "out of a job that starts just after its controller does.");
+    }
 }
 
 void gg_hide_gpus(const struct gg_launch *launch, struct gg_env_changes *changes)

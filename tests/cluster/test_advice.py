@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import cloud, corpus, run, script, settings
+from cluster import RELEASE, cloud, corpus, must, run, script, settings, submit, wait_for
 
 
 @pytest.mark.parametrize("lines, command, expected", [
@@ -81,6 +81,17 @@ def random_request(chance):
         chance.choice([""] * 8 + ["--exclusive", "--gres=gpu:t4:1,gpu:v100:1"])])
 
 
+def starts_without_its_gpus(flags):
+    """Slurm 26.05 accepts more --gpus than one node has. The job then waits for ever, or gets fewer."""
+    asked = re.search(r"--gpus=(\d+)", flags)
+    if RELEASE < (25, 5) or not asked:
+        return False
+    job = submit(f"{flags} --wrap true")
+    wait_for(lambda: must(f"squeue -hj {job} -o %T,%r") != "PENDING,None")
+    given = re.findall(r"gpu:(?:\w+:)?(\d+)\(", must(f"scontrol -d show job {job}; scancel {job}"))
+    return sum(map(int, given)) < int(asked[1])
+
+
 def test_no_note_appears_for_a_job_that_slurm_accepts(reconfigure):
     reconfigure(cloud("""
         NodeName=big[1-3] State=CLOUD CPUs=16 Gres=gpu:a100:8
@@ -95,7 +106,7 @@ def test_no_note_appears_for_a_job_that_slurm_accepts(reconfigure):
     accepted = [(flags, result) for flags, result in zip(requests, results) if result.status == 0]
     noted = sum(bool(result.codes) for result in results)
     print(f"{len(requests)} requests, {len(accepted)} accepted, {noted} with a note")
-    assert [pair for pair in accepted if pair[1].codes] == []
+    assert [pair for pair in accepted if pair[1].codes and not starts_without_its_gpus(pair[0])] == []
     assert len(requests) > 3000 and len(accepted) > 300 and noted > 1000
 
 

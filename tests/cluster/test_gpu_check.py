@@ -33,6 +33,12 @@ def test_it_runs_with_a_gpu_and_stops_without(keyword):
         assert (result.status, result.codes) == (1, ["no-gpu-allocated"]) and "ran\n" not in result.out
 
 
+def test_a_job_that_asked_and_got_none_is_not_blamed():
+    plain, asked = run("srun gpuguard check"), run("srun env SLURM_GPUS=1 gpuguard check")
+    assert plain.codes == asked.codes == ["no-gpu-allocated"] and "fault is in the request" in plain.out
+    assert "submit it again" in asked.out and "fault is in the request" not in asked.out
+
+
 def test_warn_never_stops_and_off_is_silent():
     result = run(CHECKED.replace("check", "check=warn") + "echo ran", STANDIN_ERROR="999")
     assert (result.out, result.codes) == ("ran\n", ["driver-error"])

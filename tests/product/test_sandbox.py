@@ -10,7 +10,7 @@ import pytest
 
 from product import BUILD, SOURCE, assert_three_jobs, must, run, without_real_gpus
 
-NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups "
+ORDINARY = "setpriv --reuid=2 --regid=2 --clear-groups "
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def processes_of(folder):
 
 
 @pytest.mark.parametrize("isolated", ["yes", pytest.param("no", marks=without_real_gpus)])
-@pytest.mark.parametrize("user", ["", NOBODY], ids=["caller", "nobody"])
+@pytest.mark.parametrize("user", ["", ORDINARY], ids=["caller", "ordinary"])
 def test_the_demo_runs_and_leaves_nothing(kit, user, isolated):
     if user and os.geteuid() != 0:
         pytest.skip("only root can become another user")

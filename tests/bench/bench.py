@@ -1,0 +1,168 @@
+"""What gpuguard costs. Runs inside the sandbox, and prints the rows of docs/performance.md."""
+import argparse
+import os
+import re
+import shutil
+import time
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from cluster import (BUILD, DIR, PLUGIN, Configuration, cloud, daemons, drain_queue, forget_cache, must, rpc_count, run,
+                     script, settings, wait_for)
+from timing import interleave, ratio, timed
+
+EMPTY, LOOK_UP = BUILD / "doubles/empty.so", BUILD / "doubles/look_up.so"
+CPU_JOB, GPU_JOB, REFUSED_JOB = ["-p", "cpu"], ["-p", "gpu", "--gres=gpu:1"], ["-p", "gpu"]
+configuration = Configuration()
+
+
+def row(what, samples):
+    to_none = ratio(samples["ours"], samples["none"]) if "none" in samples else ""
+    print(f"| {what} | {median(samples['floor']):.2f} ms | {ratio(samples['ours'], samples['floor'])} | {to_none} |")
+
+
+def client(name, line):
+    """The variables for a client that has a plugstack.conf of its own."""
+    folder = DIR / "clients" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(DIR / "slurm.conf", folder)
+    (folder / "plugstack.conf").write_text(line and f"optional {line}\n")
+    return {"SLURM_CONF": str(folder / "slurm.conf")}
+
+
+def sbatch(flags, variables, status=0):
+    return timed(["sbatch", "--hold", *flags, "job.sh"], status, **variables)
+
+
+def grow_to(nodes):
+    lines = (f"NodeName=n[4-{nodes}] State=CLOUD CPUs=16 Gres=gpu:a100:4\n"
+             f"PartitionName=many Nodes=n[4-{nodes}]\nMaxJobCount=100000")
+    configuration.apply(cloud(lines) if nodes > 3 else "MaxJobCount=100000")
+    assert len(must("sinfo -hN -o %N").split()) == nodes
+
+
+def first_time(flags, variables, status=0):
+    forget_cache()
+    return sbatch(flags, variables, status)
+
+
+def measure_sbatch(rounds):
+    for nodes in (3, 1000, 10000):
+        grow_to(nodes)
+        clients = {"none": client("none", ""), "floor": client("floor", EMPTY), "ours": client("ours", PLUGIN)}
+        for kind, flags in (("CPU", CPU_JOB), ("GPU", GPU_JOB)):
+            first_time(flags, clients["ours"])
+            before = rpc_count()
+            samples = interleave(rounds, **{name: partial(sbatch, flags, clients[name]) for name in clients})
+            row(f"Passing sbatch, {kind} job, {nodes:,} nodes; {rpc_count() - before} look-ups", samples)
+    floor, refusing = client("look-up", LOOK_UP), client("refusing", f"{LOOK_UP} refuse")
+    row("First sbatch, 10,000 nodes; the floor makes the look-ups", interleave(
+        rounds // 5 + 1, floor=partial(first_time, GPU_JOB, floor), ours=partial(first_time, GPU_JOB, clients["ours"])))
+    row("Refusal, 10,000 nodes; the floor makes the look-ups", interleave(
+        rounds // 5 + 1, floor=partial(sbatch, REFUSED_JOB, refusing, 1), ours=partial(sbatch, REFUSED_JOB, clients["ours"], 1)))
+    configuration.apply()
+
+
+def srun(plugin, tasks, *flags):
+    """One job on an idle node. slurmstepd reads plugstack.conf anew each time."""
+    wait_for(lambda: not must("squeue -h"))
+    if plugin:
+        settings(plugin=plugin)
+    return timed(["srun", *GPU_JOB, "-w", "gpu1", f"-n{tasks}", "--overcommit", *flags, "true"])
+
+
+def after_restart(plugin, tasks):
+    """slurmd decides at its start whether jobs get a SPANK prolog."""
+    drain_queue()
+    (DIR / "plugstack.conf").write_text(f"optional {plugin}\n" if plugin else "")
+    daemons("restart gpu1")
+    return median(srun(plugin, tasks) for _ in range(9))
+
+
+def measure_srun(rounds):
+    for tasks in (1, 64):
+        blocks = interleave(rounds // 60 + 1, none=partial(after_restart, None, tasks), ours=partial(after_restart, PLUGIN, tasks))
+        after_restart(PLUGIN, tasks)
+        samples = interleave(rounds // 2, floor=partial(srun, EMPTY, tasks), ours=partial(srun, PLUGIN, tasks))
+        print(f"| `srun true`, {tasks} task{'s' * (tasks > 1)} | {median(samples['floor']):.2f} ms | "
+              f"{ratio(samples['ours'], samples['floor'])} | {ratio(blocks['ours'], blocks['none'])} |")
+
+
+def measure_rule(rounds):
+    empty = "function slurm_job_submit() return 0 end\nfunction slurm_job_modify() return 0 end\n"
+    settings()
+    configuration.apply("JobSubmitPlugins=lua\nMaxJobCount=100000", job_submit_lua=empty)
+    rule, plain, clock = must("gpuguard controller-rule"), client("none", ""), iter(range(int(time.time()) + 9, 2**31))
+
+    def under(text):
+        # The controller loads the file again when it is newer.
+        (DIR / "job_submit.lua").write_text(text)
+        os.utime(DIR / "job_submit.lua", (next(clock),) * 2)
+        sbatch(REFUSED_JOB, plain, int(text == rule))
+        return median(sbatch(GPU_JOB, plain) for _ in range(3))
+
+    row("sbatch under the controller rule; the floor is an empty rule",
+        interleave(rounds // 2, floor=partial(under, empty), ours=partial(under, rule)))
+    configuration.apply()
+
+
+def measure_check(rounds):
+    for tasks in (1, 64):
+        samples = interleave(rounds // 5 + 1, plain=partial(srun, PLUGIN, tasks), checked=partial(srun, PLUGIN, tasks, "--gpu-check"))
+        extra = median(one - other for one, other in zip(samples["checked"], samples["plain"]))
+        print(f"| `--gpu-check` with hwloc and the stand-in driver, {tasks} task{'s' * (tasks > 1)} | {extra:+.1f} ms |")
+
+
+def measure_memory(rounds):
+    def in_sbatch(variables):
+        return int(run("/usr/bin/time -f %M sbatch --hold -p gpu --gres=gpu:1 job.sh", **variables).err)
+
+    def in_slurmstepd(plugin):
+        settings(plugin=plugin)
+        return int(re.search(r"\d+", must("srun -p gpu -G1 sh -c 'grep VmHWM /proc/$PPID/status'"))[0])
+
+    for name, measure, floor, ours in (("a warm sbatch", in_sbatch, client("floor", EMPTY), client("ours", PLUGIN)),
+                                       ("slurmstepd", in_slurmstepd, EMPTY, PLUGIN)):
+        measure(ours)
+        samples = interleave(rounds // 10 + 1, floor=partial(measure, floor), ours=partial(measure, ours))
+        print(f"| Extra peak memory in {name} | {median(samples['ours']) - median(samples['floor']):+.0f} KiB |")
+
+
+def measure_in_process(rounds):
+    # Plain files do for devices, since the check only lists them and asks for access.
+    must("mkdir dev; touch dev/nvidia{ctl,-uvm,{0..7}} dev/tty{0..400}")
+    output = must(f"{BUILD}/tests/bench/in_process /dev/shm/bench-{os.getpid()} dev; rm -r /dev/shm/bench-{os.getpid()}",
+                  CUDA_VISIBLE_DEVICES="0,1,2,3", SLURM_GPUS_ON_NODE="4", SLURM_STEP_GPUS="0,1,2,3",
+                  **{f"MODULE_{number}": "x" * 60 for number in range(200)})
+    took = {name: float(value) for name, value in map(str.split, output.splitlines())}
+    print(f"| A lease and its release, with one range of 440 left | {took['lease'] / 1000:.2f} ms |")
+    print(f"| The cheap check of one task, on a node with 8 GPUs | {took['check'] / 1000:.2f} ms |")
+    for name, size, times in (("usual", "2 KiB", 1), ("tenfold", "20 KiB", 10), ("limit", "1 MiB", 512)):
+        print(f"| Script hints, {size} | {took['script-' + name] / 1000:.2f} ms; "
+              f"{took['script-' + name] / times / took['script-usual']:.2f} x the cost per byte at 2 KiB |")
+
+
+PARTS = {"sbatch": measure_sbatch, "srun": measure_srun, "rule": measure_rule, "check": measure_check,
+         "memory": measure_memory, "in-process": measure_in_process}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tests/bench/run")
+    parser.add_argument("--rounds", type=int, default=600)
+    parser.add_argument("parts", nargs="*", help=" ".join(PARTS))
+    arguments = parser.parse_args()
+    if set(arguments.parts) - set(PARTS) or arguments.rounds < 2:
+        parser.error(f"the parts are {', '.join(PARTS)}, and there are at least 2 rounds")
+    Path(DIR / "bench").mkdir()
+    os.chdir(DIR / "bench")
+    os.environ["LD_LIBRARY_PATH"] = str(BUILD / "doubles")
+    script("#SBATCH --job-name=train", "#SBATCH --time=10", *["srun python train.py --epochs 10 --data $HOME/data"] * 40)
+    print(f"{must('slurmd -V')}, {os.cpu_count()} CPUs, {arguments.rounds} rounds")
+    print("| What | Floor | Ratio to the floor | Ratio to no plugin |")
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
