@@ -1,5 +1,4 @@
-/* Walks the client's command line with Slurm's own option table, to find what Slurm did not keep.
- */
+/* Finds in the client's command line what Slurm did not keep: the script, and the flags typed. */
 #include "options.h"
 
 #include "api.h"
@@ -10,14 +9,20 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { COMMAND_LINE_MAX = 4 << 20 };
-
 struct command_line {
     int count;
     char **words;
     const struct option *table;
     const char *letters;
 };
+
+static struct command_line typed;
+
+/* SPANK does not tell a client's plugin the command line; glibc passes it to constructors. */
+__attribute__((constructor)) static void keep_command_line(int count, char **words)
+{
+    typed = (struct command_line){.count = count, .words = words};
+}
 
 static void note_flag(const struct command_line *line, int value, struct gg_text *flags)
 {
@@ -68,19 +73,10 @@ static int find_operand(struct command_line *line, struct gg_invocation *invocat
     return operand;
 }
 
-static void split_words(char *text, size_t length, struct command_line *line)
-{
-    size_t most = 1;
-    for (size_t i = 0; i < length; i++)
-        most += text[i] == '\0';
-    line->words = calloc(most + 1, sizeof *line->words);
-    for (size_t at = 0; line->words && at < length; at += strlen(text + at) + 1)
-        line->words[line->count++] = text + at;
-}
-
 static void read_script(struct gg_client *client, const char *path)
 {
     struct gg_script *script = &client->invocation.script;
+    *script = (struct gg_script){0};
     const char *wrapped = path ? NULL : gg_client_option(client, "wrap");
     if (wrapped) {
         *script = (struct gg_script){"--wrap", gg_span(wrapped)};
@@ -92,26 +88,40 @@ static void read_script(struct gg_client *client, const char *path)
     client->invocation.heterogeneous |= gg_script_is_heterogeneous(script);
 }
 
-void gg_client_read_invocation(struct gg_client *client)
+static bool has_colon(void)
+{
+    for (int i = 1; i < typed.count; i++)
+        if (strcmp(typed.words[i], ":") == 0)
+            return true;
+    return false;
+}
+
+void gg_client_glance_at_invocation(struct gg_client *client)
 {
     struct gg_invocation *invocation = &client->invocation;
     invocation->environment = environ;
     invocation->variable_prefix = client->kind == GG_SBATCH   ? "SBATCH_"
                                   : client->kind == GG_SALLOC ? "SALLOC_"
                                                               : "SLURM_";
-    size_t length = 0;
-    char *text =
-        gg_client_keep(client, gg_read_file("/proc/self/cmdline", COMMAND_LINE_MAX, &length));
-    struct command_line line = {0};
-    if (text)
-        split_words(text, length, &line);
-    if (line.count) {
-        int operand = find_operand(&line, invocation);
-        struct gg_text trailing = GG_TEXT(invocation->trailing);
-        for (int i = operand + 1; i < line.count && !trailing.cut; i++)
-            gg_text_join(&trailing, " ", line.words[i]);
-        if (client->kind == GG_SBATCH)
-            read_script(client, line.words[operand]);
-    }
-    free(line.words);
+    if (client->kind != GG_SBATCH || invocation->component > 0)
+        return;
+    /* sbatch has just walked its command line, and stopped at the script. */
+    if (optind > 0 && optind <= typed.count && !has_colon())
+        read_script(client, typed.words[optind]);
+    else
+        gg_client_read_invocation(client);
+}
+
+void gg_client_read_invocation(struct gg_client *client)
+{
+    struct gg_invocation *invocation = &client->invocation;
+    struct command_line line = typed;
+    if (!line.count)
+        return;
+    int operand = find_operand(&line, invocation);
+    struct gg_text trailing = GG_TEXT(invocation->trailing);
+    for (int i = operand + 1; i < line.count && !trailing.cut; i++)
+        gg_text_join(&trailing, " ", line.words[i]);
+    if (client->kind == GG_SBATCH)
+        read_script(client, line.words[operand]);
 }

@@ -52,6 +52,8 @@ static void judge(struct gg_submission *submission, struct gg_targets *targets,
     findings->count = 0;
     gg_targets_find(submission, targets);
     gg_judge(submission, targets, findings);
+    if (!gg_findings_have_error(findings) || submission->settings->submit != GG_ENFORCE)
+        gg_judge_script(submission, targets, findings);
 }
 
 /* The cache may let a job pass; only fresh data may refuse one or call it impossible. */
@@ -84,8 +86,6 @@ static void reach_verdict(struct gg_submission *submission, struct gg_targets *t
         refresh_cluster(with_reservations);
         judge(submission, targets, findings);
     }
-    if (!gg_findings_have_error(findings) || submission->settings->submit != GG_ENFORCE)
-        gg_judge_script(submission, targets, findings);
     if (findings->count && is_exempt(submission))
         findings->count = 0;
 }
@@ -133,8 +133,12 @@ static bool is_refused(struct gg_client *client, const struct gg_settings *setti
     struct gg_findings findings;
     struct gg_submission submission = {settings, &client->request, &client->invocation, NULL,
                                        gg_client_site_may_reroute()};
-    gg_client_read_invocation(client);
+    gg_client_glance_at_invocation(client);
     reach_verdict(&submission, &targets, &findings);
+    if (!findings.count)
+        return false;
+    gg_client_read_invocation(client);
+    judge(&submission, &targets, &findings);
     bool breaks_policy = gg_findings_have_error(&findings);
     if (breaks_policy)
         log_refusal(&submission, &targets, &findings);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define SETS_DEVICES "CUDA_VISIBLE_DEVICES="
+
 static const struct tool {
     char command[12];
     char title[12];
@@ -30,8 +32,7 @@ static struct gg_span code_of(struct gg_span line)
 /* True for CUDA_VISIBLE_DEVICES=2,3 with an id of `gpus` or more; false if any part is computed. */
 static bool sets_ids_beyond(struct gg_span code, uint64_t gpus, struct gg_span *assignment)
 {
-    static const char name[] = "CUDA_VISIBLE_DEVICES=";
-    long at = gg_span_find(code, name);
+    long at = gg_span_find(code, SETS_DEVICES);
     if (at < 0 || (at > 0 && !strchr(" \t;(_", code.at[at - 1])))
         return false;
     struct gg_span rest = gg_span_from(code, (size_t)at);
@@ -39,7 +40,7 @@ static bool sets_ids_beyond(struct gg_span code, uint64_t gpus, struct gg_span *
     gg_span_next_word(&rest, &word);
     gg_span_next(&word, ';', assignment);
     bool beyond = false;
-    struct gg_span list = gg_span_unquote(gg_span_from(*assignment, strlen(name)));
+    struct gg_span list = gg_span_unquote(gg_span_from(*assignment, strlen(SETS_DEVICES)));
     for (struct gg_span item; gg_span_next(&list, ',', &item);) {
         uint64_t id;
         if (!gg_span_number(item, UINT32_MAX, &id))
@@ -90,10 +91,17 @@ static void warn_of_port(const struct gg_script *script, size_t line, const stru
 void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node,
                     const struct gg_settings *settings, struct gg_findings *findings)
 {
-    unsigned unwarned = settings->ports.first ? settings->port_vars : 0;
+    unsigned unwarned = settings->ports.first ? settings->port_vars & ~(unsigned)GG_VARS_MASTER : 0;
+    /* Most scripts have none of these words, and need not be read line by line. */
+    for (const struct tool *tool = tools; tool < tools + GG_COUNT(tools); tool++)
+        if (gg_span_find(script->text, tool->port) < 0)
+            unwarned &= ~tool->port_var;
+    if (gg_span_find(script->text, SETS_DEVICES) < 0)
+        gpus_per_node = 0;
     unsigned in_command = 0;
     size_t number = 0;
-    for (struct gg_span rest = script->text, line, assignment; gg_span_next(&rest, '\n', &line);) {
+    for (struct gg_span rest = script->text, line, assignment;
+         (unwarned || gpus_per_node) && gg_span_next(&rest, '\n', &line);) {
         struct gg_span code = code_of(line);
         number++;
         if (gpus_per_node && sets_ids_beyond(code, gpus_per_node, &assignment)) {

@@ -168,6 +168,17 @@ def test_a_bad_state_folder_costs_only_the_variables(syslog, damage, cause):
     assert Path("victim").read_text() == "untouched" and not list(Path().glob("real/*"))
 
 
+@needs_root
+def test_a_full_state_folder_costs_only_the_variables_and_only_while_it_is_full():
+    must("mkdir small; mount -t tmpfs -o size=16k,mode=755 none small; cat /dev/zero >small/filler || true")
+    settings(f"state_dir={os.getcwd()}/small/state", "required")
+    daemons("restart cpu1")
+    result = run("srun gpuguard ports")
+    assert result.codes == ["no-ports"] and "No space left" in result.out
+    os.unlink("small/filler")
+    assert "JUPYTER_PORT" in ports_of()
+
+
 def test_a_value_that_the_user_set_stands_and_an_inherited_one_is_replaced():
     own = ports_of(JUPYTER_PORT="9999")
     assert own["JUPYTER_PORT"] == "9999" and "JUPYTER_PORT_RETRIES" not in own

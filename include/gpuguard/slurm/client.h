@@ -17,7 +17,9 @@ struct gg_client {
 
 /* False if the host keeps its options to itself. Either way, end with gg_client_close. */
 bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component);
-/* Adds how the job was typed, and its script. Any later setenv() invalidates the result. */
+/* Adds enough to tell whether there is anything to say. Any later setenv() invalidates it. */
+void gg_client_glance_at_invocation(struct gg_client *client);
+/* Adds the rest of how the job was typed. It costs more than all else, and only words messages. */
 void gg_client_read_invocation(struct gg_client *client);
 void gg_client_close(struct gg_client *client);
 
