@@ -131,6 +131,7 @@ bool gg_span_megabytes(struct gg_span span, uint64_t *megabytes)
     uint64_t value;
     if (!gg_span_take_number(&span, &value) || value > UINT32_MAX)
         return false;
+    // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the terminator is no unit
     const char *unit = memchr(units, span.length ? tolower((unsigned char)span.at[0]) : 'm', 4);
     struct gg_span tail = gg_span_from(span, 1);
     if (!unit ||

@@ -34,6 +34,7 @@ static bool read_count(struct gg_span text, uint64_t *count)
         return false;
     if (!text.length)
         return true;
+    // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the terminator is no unit
     const char *unit = memchr(units, tolower((unsigned char)text.at[0]), strlen(units));
     struct gg_span tail = gg_span_from(text, 1);
     bool decimal = gg_span_is_any_case(tail, "b");

@@ -60,7 +60,8 @@ def measure_sbatch(rounds):
     row("First sbatch, 10,000 nodes; the floor makes the look-ups", interleave(
         rounds // 5 + 1, floor=partial(first_time, GPU_JOB, floor), ours=partial(first_time, GPU_JOB, clients["ours"])))
     row("Refusal, 10,000 nodes; the floor makes the look-ups", interleave(
-        rounds // 5 + 1, floor=partial(sbatch, REFUSED_JOB, refusing, 1), ours=partial(sbatch, REFUSED_JOB, clients["ours"], 1)))
+        rounds // 5 + 1, floor=partial(sbatch, REFUSED_JOB, refusing, 1),
+        ours=partial(sbatch, REFUSED_JOB, clients["ours"], 1)))
     configuration.apply()
 
 
@@ -82,7 +83,8 @@ def after_restart(plugin, tasks):
 
 def measure_srun(rounds):
     for tasks in (1, 64):
-        blocks = interleave(rounds // 60 + 1, none=partial(after_restart, None, tasks), ours=partial(after_restart, PLUGIN, tasks))
+        blocks = interleave(rounds // 60 + 1, none=partial(after_restart, None, tasks),
+                            ours=partial(after_restart, PLUGIN, tasks))
         after_restart(PLUGIN, tasks)
         samples = interleave(rounds // 2, floor=partial(srun, EMPTY, tasks), ours=partial(srun, PLUGIN, tasks))
         print(f"| `srun true`, {tasks} task{'s' * (tasks > 1)} | {median(samples['floor']):.2f} ms | "
@@ -109,7 +111,8 @@ def measure_rule(rounds):
 
 def measure_check(rounds):
     for tasks in (1, 64):
-        samples = interleave(rounds // 5 + 1, plain=partial(srun, PLUGIN, tasks), checked=partial(srun, PLUGIN, tasks, "--gpu-check"))
+        samples = interleave(rounds // 5 + 1, plain=partial(srun, PLUGIN, tasks),
+                             checked=partial(srun, PLUGIN, tasks, "--gpu-check"))
         extra = median(one - other for one, other in zip(samples["checked"], samples["plain"]))
         print(f"| `--gpu-check` with hwloc and the stand-in driver, {tasks} task{'s' * (tasks > 1)} | {extra:+.1f} ms |")
 

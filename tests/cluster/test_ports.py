@@ -51,7 +51,8 @@ def test_a_range_lasts_across_steps_gaps_restarts_and_upgrades():
     assert "GPUGUARD_PORTS" not in hold()[1], "a live job's range was taken between its steps"
     daemons("restart cpu1")
     assert must(step) == own
-    settings("ports=25003-25100 ports_per_job=4", plugin=Path(shutil.copy(BUILD / "lib/gpuguard/gpuguard.so", ".")).resolve())
+    settings("ports=25003-25100 ports_per_job=4",
+             plugin=Path(shutil.copy(BUILD / "lib/gpuguard/gpuguard.so", ".")).resolve())
     assert must(step) == own
     assert int(hold()[1]["GPUGUARD_PORT_FIRST"]) > 25019
 

@@ -91,8 +91,8 @@ def test_faults_hurt_no_job_and_no_node():
     chance = random.Random(SEED)
     start_with_small_state_disks()
     script("began=$EPOCHREALTIME; sleep 0.$((RANDOM % 6))",
-           'echo $SLURMD_NODENAME $SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0} ${GPUGUARD_PORTS:-none} $began $EPOCHREALTIME >>tasks',
-           name="task")
+           "run=$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}",
+           "echo $SLURMD_NODENAME $run ${GPUGUARD_PORTS:-none} $began $EPOCHREALTIME >>tasks", name="task")
     must("chmod 755 task; install -m 666 /dev/null tasks")
     orders = [(chance.choice(list(KINDS)), chance.choice(USERS)) for _ in range(JOBS)]
     with ThreadPoolExecutor(6) as pool:

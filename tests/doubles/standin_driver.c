@@ -29,7 +29,8 @@ static int handles[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 static int is(const char *variable, const char *value)
 {
-    return getenv(variable) && strcmp(getenv(variable), value) == 0;
+    const char *present = getenv(variable);
+    return present && strcmp(present, value) == 0;
 }
 
 static const char *knob(const char *name)

@@ -48,7 +48,8 @@ def test_they_are_hardened(file):
 
 @without_real_gpus
 def test_check_loads_nothing_of_slurms(tmp_path):
-    assert "cuda:0" in must(f"LD_DEBUG=files LD_DEBUG_OUTPUT={tmp_path}/trace LD_LIBRARY_PATH={BUILD}/doubles {COMMAND} check")
+    assert "cuda:0" in must(f"LD_DEBUG=files {COMMAND} check", LD_DEBUG_OUTPUT=f"{tmp_path}/trace",
+                            LD_LIBRARY_PATH=f"{BUILD}/doubles")
     loaded = re.findall(r"file=(?:\S*/)?(\S+)", must(f"cat {tmp_path}/trace.*"))
     assert "libcuda.so.1" in loaded and [name for name in loaded if "slurm" in name] == []
 

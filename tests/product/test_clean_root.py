@@ -25,8 +25,8 @@ def minimal(tmp_path_factory):
 def inside(minimal, tmp_path):
     """A function that runs a shell script in a fresh root, which has only `tmp_path/given`, as /given."""
     must(f"cp -a {minimal} {tmp_path}/root && mkdir {tmp_path}/given")
-    yield lambda script: must(f'{SOURCE}/tests/in-root {DEBIAN[1]} {tmp_path}/root {tmp_path}/given=/given -- bash -ec "$TEXT"',
-                              timeout=1200, TEXT=script)
+    enter = f"{SOURCE}/tests/in-root {DEBIAN[1]} {tmp_path}/root {tmp_path}/given=/given"
+    yield lambda script: must(enter + ' -- bash -ec "$TEXT"', timeout=1200, TEXT=script)
     shutil.rmtree(tmp_path / "root")
 
 
