@@ -98,6 +98,9 @@ static int read_file(struct reading *reading, const char *path)
     if (length > 1 && (gg_span_find((struct gg_span){text, 2}, "\xff") >= 0))
         gg_format(reading->line->passed_over, sizeof reading->line->passed_over,
                   "%s is in UTF-16: save it as UTF-8", gg_shown(path).text);
+    else if (strchr(text, '\r') && !strchr(text, '\n'))
+        gg_format(reading->line->passed_over, sizeof reading->line->passed_over,
+                  "%s has only carriage returns: save it with Unix line ends", gg_shown(path).text);
     read_text(reading, path, (struct gg_span){text, length});
     free(text);
     return 0;

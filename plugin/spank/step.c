@@ -10,6 +10,8 @@
 
 #include <unistd.h>
 
+enum { TRIES = 3 };
+
 static struct gg_step step;
 
 const struct gg_step *gg_this_step(void)
@@ -25,37 +27,66 @@ static void find_ended(const uint32_t *jobs, bool *ended, size_t count, void *fo
             gg_job_record_remove(*(int *)folder, jobs[i]);
 }
 
-static void lease_ports(int folder, const struct gg_settings *settings, struct gg_text *why)
+static bool acquire(const struct gg_settings *settings, struct gg_range *range, struct gg_text *why)
 {
+    int folder = gg_folder_open(settings->state_dir, geteuid(), true, why);
+    if (folder < 0)
+        return false;
     struct gg_lessor lessor = {folder, settings->state_dir, gg_pool_of(settings), find_ended,
                                &folder};
-    struct gg_range range;
-    if (folder < 0 || gg_lease_acquire(&lessor, step.job, &range, why) < 0) {
-        gg_log_node_problem("no-ports", step.job, why->data);
-        return;
+    bool acquired = gg_lease_acquire(&lessor, step.job, range, why) == 0;
+    close(folder);
+    return acquired;
+}
+
+/* Asks again once the witness stands: a table that was rebuilt just before that lacks the lease. */
+static void lease_ports(const struct gg_settings *settings)
+{
+    struct gg_text why = GG_TEXT(step.why_no_ports);
+    int witness = -1;
+    struct gg_range witnessed = {0, 0};
+    for (int tries = 0; tries < TRIES; tries++) {
+        struct gg_range range;
+        bool acquired = acquire(settings, &range, &why);
+        if (acquired && range.first == witnessed.first) {
+            /* The witness stays open until the step ends. */
+            step.range = range;
+            return;
+        }
+        if (witness >= 0)
+            close(witness);
+        if (!acquired)
+            break;
+        witness = gg_lease_witness(settings->state_dir, step.job, range);
+        witnessed = range;
     }
-    step.range = range;
-    /* Stays open until the step ends. */
-    (void)gg_lease_witness(settings->state_dir, step.job, range);
+    if (!why.length)
+        gg_fail(&why, "the lease table keeps vanishing");
+    gg_log_node_problem("no-ports", step.job, why.data);
+}
+
+static void recall_job_gpus(const struct gg_settings *settings)
+{
+    char unused[8];
+    struct gg_text why = GG_TEXT(unused);
+    int folder = gg_folder_open(settings->state_dir, geteuid(), false, &why);
+    if (folder < 0)
+        return;
+    step.job_gpus_known = gg_job_record_read(folder, step.job, step.job_gpus, sizeof step.job_gpus);
+    close(folder);
 }
 
 void gg_step_starts(spank_t spank, const struct gg_settings *settings)
 {
-    struct gg_text why = GG_TEXT(step.why_no_ports);
     if (spank_get_item(spank, S_JOB_ID, &step.job) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_JOB_STEPID, &step.id) != ESPANK_SUCCESS)
         return;
     if (settings->problem[0])
         gg_log_node_problem("invalid-setting", step.job, settings->problem);
     step.board = gg_board_new();
-
-    int folder = gg_folder_open(settings->state_dir, geteuid(), true, &why);
-    step.job_gpus_known =
-        folder >= 0 && gg_job_record_read(folder, step.job, step.job_gpus, sizeof step.job_gpus);
+    recall_job_gpus(settings);
     if (settings->ports.first)
-        lease_ports(folder, settings, &why);
+        lease_ports(settings);
     else
         gg_format(step.why_no_ports, sizeof step.why_no_ports, "the site has switched ports off");
-    if (folder >= 0)
-        close(folder);
 }

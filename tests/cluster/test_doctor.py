@@ -50,7 +50,7 @@ def test_settings_that_do_not_fit(words, code, status, expected):
     ("# optional {}\n", "not-enabled", "no line"), ("\ufeffoptional {}\n", "not-enabled", "byte-order mark"),
     ("Optional {}\n", "not-enabled", "starts with 'Optional'"), ("{}\n", "not-enabled", "optional or required"),
     ("optional {}\r\n", "plugin-missing", "carriage return"), ("optional /gone/gpuguard.so\n", "plugin-missing", "No such"),
-    ("include plugstack.conf\n", "not-enabled", "no line")])
+    ("include plugstack.conf\n", "not-enabled", "no line"), ("# A\roptional {}\r", "not-enabled", "only carriage")])
 def test_lines_that_slurm_would_not_load(text, code, expected):
     (DIR / "plugstack.conf").write_bytes(text.format(PLUGIN).encode())
     report = doctor()
