@@ -85,7 +85,7 @@ static int run_full_check(struct inspection *inspection)
         gg_find(&inspection->findings, GG_NOT_CHECKED, "the driver was not asked, because %s %s",
                 gg_shown(command).text,
                 result.end == GG_CHILD_TIMED_OUT ? "did not finish"
-                : result.end == GG_CHILD_CRASHED ? "crashed"
+                : result.end == GG_CHILD_CRASHED ? "was killed or crashed"
                                                  : "did not start");
     finding->severity = GG_WARNING;
     return -1;

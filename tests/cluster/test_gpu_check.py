@@ -175,7 +175,7 @@ def test_the_watch_is_set_only_on_request_and_never_over_a_profiler():
 def test_a_missing_command_stops_nothing():
     Path("lib/gpuguard").mkdir(parents=True)
     settings(plugin=Path(shutil.copy(BUILD / "lib/gpuguard/gpuguard.so", "lib/gpuguard")).resolve())
-    result = run(CHECKED + "echo ran", PATH=f"{BUILD}/bin:/usr/bin")
+    result = run(CHECKED + "echo ran")
     assert (result.status, result.out, result.codes) == (0, "ran\n", ["not-checked"])
 
 
