@@ -16,12 +16,14 @@ include(GNUInstallDirs)
 include(Flags)
 find_package(Slurm 22.05 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.2)
 
 # The build tree has the layout of an installation, so the plugin finds the command in both.
 set(GPUGUARD_PLUGIN_DIR ${CMAKE_INSTALL_LIBDIR}/gpuguard)
 file(RELATIVE_PATH GPUGUARD_COMMAND_FROM_PLUGIN
   ${CMAKE_INSTALL_FULL_LIBDIR}/gpuguard ${CMAKE_INSTALL_FULL_BINDIR}/gpuguard)
+file(RELATIVE_PATH GPUGUARD_PLUGIN_FROM_COMMAND
+  ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/gpuguard/gpuguard.so)
 
 foreach(folder base submit devices ports slurm spank cli watch)
   add_subdirectory(plugin/${folder})

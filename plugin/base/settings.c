@@ -34,7 +34,7 @@ static const struct setting table[GG_SETTING_COUNT] = {
     {"suggest", "--gres=gpu:1", "", TEXT, AT(suggest)},
     {"help_url", "", "", TEXT, AT(help_url)},
     {"launch", "warn", MODES, CHOICE, AT(launch)},
-    {"probe", "request", "request,always", CHOICE, AT(probe_always)},
+    {"probe", "request", "request,always,off", CHOICE, AT(probe)},
     {"probe_timeout", "60", "1-3600", NUMBER, AT(probe_timeout)},
     {"hide_gpus", "no", "no,yes", SWITCH, AT(hide_gpus)},
     {"ports", "25000-29399", "", POOL, AT(ports)},
@@ -225,6 +225,15 @@ static int unknown_name(struct gg_span name, struct gg_text *why)
     return gg_fail(why, "did you mean %.*s=?", (int)nearest.length, nearest.at);
 }
 
+/* A lone word is more often the rest of a value with a space in it. */
+static bool resembles_a_name(struct gg_span word)
+{
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++)
+        if (gg_spelling_distance(word, table[i].name) <= strlen(table[i].name) / 3)
+            return true;
+    return false;
+}
+
 static int read_word(struct gg_settings *settings, struct gg_span word, struct gg_text *storage,
                      struct gg_text *why)
 {
@@ -234,7 +243,7 @@ static int read_word(struct gg_settings *settings, struct gg_span word, struct g
     while (index < GG_SETTING_COUNT && !gg_span_is_any_case(name, table[index].name))
         index++;
     if (!word.at) {
-        if (index == GG_SETTING_COUNT)
+        if (index == GG_SETTING_COUNT && resembles_a_name(name))
             unknown_name(name, why);
         return gg_fail(why, "%swrite name=value, with no space in it or in a list",
                        why->length ? " Always " : "");

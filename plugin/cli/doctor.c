@@ -112,6 +112,7 @@ int gg_command_doctor(const struct gg_arguments *arguments)
     gg_examine_plugin(installation, &findings);
     bool has_leases = gg_examine_state(installation, &leases, &findings);
     gg_examine_cluster(installation, &findings);
+    gg_examine_rule(installation, &findings);
     for (size_t i = 0; i < findings.count; i++)
         if (!findings.items[i].advice[0])
             gg_advise(&findings.items[i], "%s", gg_explanation(findings.items[i].code)->remedy);

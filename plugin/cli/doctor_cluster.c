@@ -4,8 +4,10 @@
 #include "gpuguard/ports/pool.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -92,33 +94,18 @@ static void examine_pool(const struct gg_installation *installation, struct gg_f
                 cpus);
 }
 
-static void examine_rule_file(const struct gg_installation *installation, const char *path,
-                              struct gg_findings *findings)
+static void examine_people(const char *setting, const char *list, struct gg_findings *findings)
 {
-    char *text = gg_read_file(path, 16 << 20, NULL);
-    if (text && strstr(text, GG_RULE_MARK) && !strstr(text, gg_rule_stamp(installation).text))
-        gg_find(findings, GG_RULE_OUT_OF_DATE, "%s is not what controller-rule would print now",
-                gg_shown(path).text);
-    free(text);
-}
-
-/* job_submit.lua itself, and the file that its dofile line names. */
-static void examine_rule(const struct gg_installation *installation, struct gg_findings *findings)
-{
-    char path[PATH_MAX];
-    gg_format(path, sizeof path, "%s/job_submit.lua", installation->site.config_folder);
-    examine_rule_file(installation, path, findings);
-    char *text = gg_read_file(path, 16 << 20, NULL);
-    for (struct gg_span rest = gg_span(text), line; gg_span_next(&rest, '\n', &line);) {
-        struct gg_span part;
-        char quote = gg_span_find(line, "\"") >= 0 ? '"' : '\'';
-        line = gg_span_trim(line);
-        if (gg_span_find(line, "dofile") >= 0 && !gg_span_skip(&line, "--") &&
-            gg_span_next(&line, quote, &part) && gg_span_next(&line, quote, &part) &&
-            gg_span_copy(part, path, sizeof path))
-            examine_rule_file(installation, path, findings);
+    bool are_groups = strstr(setting, "groups") != NULL;
+    char name[256];
+    uint64_t id;
+    for (struct gg_span rest = gg_span(list), item; gg_span_next(&rest, ',', &item);) {
+        bool is_name = item.length && gg_span_copy(item, name, sizeof name) &&
+                       !strpbrk(name, "*?[") && !gg_span_number(item, UINT32_MAX, &id);
+        if (is_name && (are_groups ? !getgrnam(name) : !getpwnam(name)))
+            gg_find(findings, GG_UNKNOWN_EXEMPTION, "'%s' in %s= is not known on this host",
+                    gg_shown(name).text, setting);
     }
-    free(text);
 }
 
 void gg_examine_cluster(const struct gg_installation *installation, struct gg_findings *findings)
@@ -138,8 +125,8 @@ void gg_examine_cluster(const struct gg_installation *installation, struct gg_fi
                 "PrivateData hides partitions or nodes from users");
     if (installation->cluster)
         examine_partitions(installation->cluster, settings, findings);
-    if (installation->cluster && site->runs_lua && !settings->problem[0])
-        examine_rule(installation, findings);
+    examine_people("exempt_users", settings->exempt_users, findings);
+    examine_people("exempt_groups", settings->exempt_groups, findings);
     if (settings->ports.first)
         examine_pool(installation, findings);
     if (site->devices_are_open)

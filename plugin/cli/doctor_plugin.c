@@ -5,6 +5,7 @@
 #include "gpuguard/base/files.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -121,6 +122,16 @@ static void examine_file(const struct gg_site *site, struct gg_findings *finding
                 built % 100, installed / 100, installed % 100);
 }
 
+static void advise_line(struct gg_finding *finding)
+{
+    char path[PATH_MAX];
+    char plugin[PATH_MAX];
+    if (realpath("/proc/self/exe", plugin) &&
+        gg_format(path, sizeof path, "%s/" GG_PLUGIN_FROM_COMMAND, dirname(plugin)) &&
+        realpath(path, plugin))
+        gg_advise(finding, "Add the line: optional %s", gg_shown(plugin).text);
+}
+
 void gg_examine_plugin(const struct gg_installation *installation, struct gg_findings *findings)
 {
     const struct gg_site *site = &installation->site;
@@ -130,8 +141,13 @@ void gg_examine_plugin(const struct gg_installation *installation, struct gg_fin
             site->plugstack_error ? strerror(site->plugstack_error) : "no line loads gpuguard");
         if (site->line.passed_over[0])
             gg_advise(finding, "%s.", site->line.passed_over);
+        else
+            advise_line(finding);
         return;
     }
+    if (site->line.repeated[0])
+        gg_find(findings, GG_REPEATED_LINE, "%s loads gpuguard again, after %s:%zu",
+                site->line.repeated, gg_shown(site->line.file).text, site->line.number);
     if (installation->settings.problem[0])
         gg_advise(gg_find(findings, GG_INVALID_SETTING, "%s", installation->settings.problem),
                   "Nothing is enforced until %s:%zu is mended.", gg_shown(site->line.file).text,

@@ -30,6 +30,28 @@ static void explain(enum gg_code code)
     print_paragraph(explanation->remedy);
 }
 
+/* People also type CUDA's error number, or the start of a code. */
+static bool explain_related(struct gg_span typed)
+{
+    uint64_t number;
+    char sought[64];
+    bool is_number = gg_span_number(typed, 9999, &number);
+    bool found = false;
+    if (!typed.length ||
+        !gg_format(sought, sizeof sought, is_number ? "*error %.*s[!0-9]*" : "%.*s-*",
+                   (int)typed.length, typed.at))
+        return false;
+    for (enum gg_code code = 0; code < GG_CODE_COUNT; code++) {
+        if (!gg_glob_matches(gg_span(sought),
+                             is_number ? gg_explanation(code)->meaning : gg_code_name(code)))
+            continue;
+        printf("%s", found ? "\n" : "");
+        explain(code);
+        found = true;
+    }
+    return found;
+}
+
 int gg_command_explain(const struct gg_arguments *arguments)
 {
     /* People paste the code with its brackets. */
@@ -48,7 +70,7 @@ int gg_command_explain(const struct gg_arguments *arguments)
         }
         gg_text_join(&codes, ",", gg_code_name(code));
     }
-    if (!arguments->operand)
+    if (!arguments->operand || explain_related(typed))
         return GG_EXIT_FINE;
     return gg_could_not("there is no finding '%s'. Did you mean %s? `gpuguard explain` lists them.",
                         GG_SPAN_SHOWN(typed), GG_SPAN_SHOWN(gg_nearest(typed, buffer)));

@@ -159,6 +159,23 @@ static const struct gg_inventory *inventory_for_list(const struct evidence *evid
     return inventory->count > 0 && (!as_given || renumbered) ? inventory : NULL;
 }
 
+/* Outside a job, a host with no sign of a GPU is most likely a login node, and not at fault. */
+static void spare_host_without_gpus(const struct evidence *evidence, struct gg_findings *findings)
+{
+    if (evidence->grant.known || gg_env(evidence->environment, "SLURMD_NODENAME") ||
+        evidence->files->present || evidence->report->kernel_version[0])
+        return;
+    for (size_t i = 0; i < findings->count; i++) {
+        struct gg_finding *finding = &findings->items[i];
+        if (finding->fault != GG_FAULT_NODE ||
+            (finding->code != GG_NO_DRIVER_LIBRARY && finding->code != GG_NO_CUDA_DEVICE))
+            continue;
+        finding->fault = GG_FAULT_EITHER;
+        gg_advise(finding, "This host shows no GPU. On a login node, check in a job instead: "
+                           "srun --partition=NAME --gres=gpu:1 gpuguard check");
+    }
+}
+
 void gg_diagnose(char *const *environment, const struct gg_device_files *files,
                  const struct gg_driver_report *report, struct gg_findings *findings)
 {
@@ -189,6 +206,7 @@ void gg_diagnose(char *const *environment, const struct gg_device_files *files,
     else
         check_working_driver(&evidence, findings);
 
+    spare_host_without_gpus(&evidence, findings);
     if (report->stubs_folder[0] && !gg_findings_have(findings, GG_CUDA_STUB))
         gg_advise(gg_find(findings, GG_STUBS_ON_PATH, "LD_LIBRARY_PATH has CUDA's stubs folder %s",
                           gg_shown(report->stubs_folder).text),

@@ -26,6 +26,14 @@ static bool uses_mps(char *const *environment)
            gg_env(environment, "CUDA_MPS_PIPE_DIRECTORY");
 }
 
+/* A user can set these too, or inherit them from a parent job. */
+static bool claims_share(char *const *environment)
+{
+    return (number_in(environment, "SLURM_SHARDS_ON_NODE") ||
+            gg_env(environment, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")) &&
+           gg_env(environment, "CUDA_VISIBLE_DEVICES");
+}
+
 unsigned gg_launch_holds(const struct gg_launch *launch)
 {
     const char *gpus = step_gpus(launch);
@@ -36,10 +44,13 @@ unsigned gg_launch_holds(const struct gg_launch *launch)
             listed++;
         return on_node > listed ? on_node : listed;
     }
+    if (launch->job_gpus && !launch->job_gpus[0])
+        return 0;
+    /* Under --gpu-bind=none, Slurm 22.05 gives the count and no list. */
+    if (launch->job_gpus && on_node)
+        return on_node;
     /* Shares of a GPU may come with no more than a device list. */
-    bool has_share = number_in(launch->environment, "SLURM_SHARDS_ON_NODE") ||
-                     gg_env(launch->environment, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
-    return has_share && gg_env(launch->environment, "CUDA_VISIBLE_DEVICES") ? 1 : 0;
+    return claims_share(launch->environment);
 }
 
 struct gg_grant gg_grant_at_launch(const struct gg_launch *launch,
@@ -118,10 +129,26 @@ void gg_report_no_gpu(char *const *environment, struct gg_findings *findings)
     }
 }
 
+static const char hidden_lists[][24] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+
 void gg_hide_gpus(const struct gg_launch *launch, struct gg_env_changes *changes)
 {
-    if (!launch->job_gpus || launch->job_gpus[0] || gg_launch_holds(launch))
+    if (!launch->job_gpus || launch->job_gpus[0] || gg_launch_holds(launch) ||
+        claims_share(launch->environment))
         return;
-    gg_env_change(changes, "CUDA_VISIBLE_DEVICES", "");
-    gg_env_change(changes, "ROCR_VISIBLE_DEVICES", "");
+    for (size_t i = 0; i < GG_COUNT(hidden_lists); i++)
+        gg_env_change(changes, hidden_lists[i], "");
+    gg_env_change(changes, GG_ENV_HID, "1");
+}
+
+void gg_unhide_gpus(char *const *environment, struct gg_env_changes *changes)
+{
+    if (!gg_env(environment, GG_ENV_HID))
+        return;
+    for (size_t i = 0; i < GG_COUNT(hidden_lists); i++) {
+        const char *list = gg_env(environment, hidden_lists[i]);
+        if (list && !list[0])
+            gg_env_change(changes, hidden_lists[i], NULL);
+    }
+    gg_env_change(changes, GG_ENV_HID, NULL);
 }

@@ -145,15 +145,6 @@ void gg_read_hip_list(const char *list, int available, struct gg_selection *sele
         goes_on = take_amd_entry(selection, entry, rest, 10, available);
 }
 
-uint64_t gg_selection_mask(const struct gg_selection *selection)
-{
-    uint64_t mask = 0;
-    for (size_t i = 0; i < selection->count; i++)
-        if (selection->ids[i] >= 0 && selection->ids[i] < GG_MAX_GPUS)
-            mask |= 1ULL << (unsigned)selection->ids[i];
-    return mask;
-}
-
 bool gg_mask_parse(const char *list, uint64_t *mask)
 {
     uint64_t id;

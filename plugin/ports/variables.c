@@ -16,7 +16,8 @@ static bool is_users(char *const *environment, const char *name)
     if (!value || !value[0])
         return false;
     return !gg_format(assignment, sizeof assignment, "%s=%s", name, value) ||
-           !gg_list_has(gg_env(environment, GG_ENV_EXPORTED), gg_span(assignment));
+           !(gg_list_has(gg_env(environment, GG_ENV_EXPORTED), gg_span(assignment)) ||
+             gg_list_has(gg_env(environment, GG_ENV_EXPORTED_COPY), gg_span(assignment)));
 }
 
 static void export_unless_users(struct exporter *exporter, const char *name, bool wanted,
@@ -109,6 +110,7 @@ bool gg_port_variables(const struct gg_port_step *step, struct gg_env_changes *c
     struct exporter exporter = {step, changes, GG_TEXT(text)};
     export_tools(&exporter, rendezvous);
     gg_env_change(changes, GG_ENV_EXPORTED, text[0] ? text : NULL);
+    gg_env_change(changes, GG_ENV_EXPORTED_COPY, text[0] ? text : NULL);
     return unleased;
 }
 

@@ -116,6 +116,7 @@ void gg_client_read_invocation(struct gg_client *client)
 {
     struct gg_invocation *invocation = &client->invocation;
     struct command_line line = typed;
+    invocation->gres = gg_client_option(client, "gres");
     if (!line.count)
         return;
     int operand = find_operand(&line, invocation);

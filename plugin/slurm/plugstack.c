@@ -57,19 +57,22 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
 {
     struct gg_plugstack_line *line = reading->line;
     size_t number = 0;
-    for (struct gg_span whole, rest; !line->found && gg_span_next(&text, '\n', &whole);) {
+    for (struct gg_span whole, rest; !line->repeated[0] && gg_span_next(&text, '\n', &whole);) {
         number++;
         gg_span_next(&whole, '#', &rest);
         struct gg_span keyword = next_word(&rest);
         struct gg_span plugin = next_word(&rest);
         bool required = gg_span_is(keyword, "required");
+        bool loads = names_gpuguard(plugin) && (required || gg_span_is(keyword, "optional"));
         if (gg_span_is(keyword, "include") && plugin.length) {
             include(reading, path, plugin);
             if (plugin.at[plugin.length - 1] == '\r')
                 gg_format(line->passed_over, sizeof line->passed_over,
                           "%s:%zu ends in a carriage return: save the file with Unix line ends",
                           gg_shown(path).text, number);
-        } else if (names_gpuguard(plugin) && (required || gg_span_is(keyword, "optional"))) {
+        } else if (loads && line->found) {
+            gg_format(line->repeated, sizeof line->repeated, "%s:%zu", gg_shown(path).text, number);
+        } else if (loads) {
             line->found = true;
             line->required = required;
             line->number = number;

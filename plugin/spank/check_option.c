@@ -46,8 +46,10 @@ void gg_check_option_register(spank_t spank)
     spank_option_register(spank, &option);
 }
 
-void gg_check_option_pass_on(unsigned component)
+bool gg_check_option_pass_on(unsigned component)
 {
+    const char *before = getenv(GG_ENV_CHECK);
+    bool is_late = component > 0 && typed > GG_CHECK_OFF && (!before || parse(before) != typed);
     if (typed != GG_CHECK_UNSET)
         setenv(GG_ENV_CHECK, names[typed], 1);
     /* The option reaches all components of a job, also those that ask for no GPU. */
@@ -55,6 +57,7 @@ void gg_check_option_pass_on(unsigned component)
         unsetenv(GG_ENV_INHERITED);
     else if (getenv(GG_ENV_CHECK))
         setenv(GG_ENV_INHERITED, "1", 1);
+    return is_late;
 }
 
 enum gg_check gg_check_option_of(char *const *environment)

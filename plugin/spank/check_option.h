@@ -11,6 +11,7 @@ enum gg_check { GG_CHECK_UNSET, GG_CHECK_OFF, GG_CHECK_WARN, GG_CHECK_STOP, GG_C
 
 void gg_check_option_register(spank_t spank);
 /* In a client, once for each component. */
-void gg_check_option_pass_on(unsigned component);
+/* True if a later component asks for a check that the first did not. */
+bool gg_check_option_pass_on(unsigned component);
 /* In a task. */
 enum gg_check gg_check_option_of(char *const *environment);

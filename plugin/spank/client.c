@@ -153,6 +153,17 @@ static void report_invalid_settings(const struct gg_settings *settings)
                 settings->problem, gg_code_name(GG_INVALID_SETTING));
 }
 
+/* By then sbatch has fixed the script's environment, which is the first component's. */
+static void warn_of_late_option(unsigned component)
+{
+    struct gg_findings findings;
+    findings.count = 0;
+    gg_advise(gg_find(&findings, GG_LATE_GPU_CHECK,
+                      "--gpu-check has no effect on component %u alone", component),
+              "%s", "Put it on the first component, where it covers them all.");
+    gg_findings_print(STDERR_FILENO, &findings, program_invocation_short_name);
+}
+
 /* Only srun knows that a step wants no GPU; the node just sees that it has none. */
 static void pass_on_intent(const struct gg_client *client, unsigned component)
 {
@@ -177,7 +188,8 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
         report_invalid_settings(settings);
     if (!readable)
         gg_log(LOG_WARNING, "options-unreadable", "client", program_invocation_short_name, NULL);
-    gg_check_option_pass_on(component);
+    if (gg_check_option_pass_on(component) && readable && client.kind == GG_SBATCH)
+        warn_of_late_option(component);
     pass_on_intent(&client, component);
     /* Clients drop --gres=none before they send the job, and the controller rule needs it. */
     if (settings->allow_zero && client.request.says_zero)

@@ -88,5 +88,7 @@ void gg_step_starts(spank_t spank, const struct gg_settings *settings)
     if (settings->ports.first)
         lease_ports(settings);
     else
-        gg_format(step.why_no_ports, sizeof step.why_no_ports, "the site has switched ports off");
+        gg_format(step.why_no_ports, sizeof step.why_no_ports, "%s",
+                  settings->problem[0] ? "ports are off, and plugstack.conf has an invalid setting"
+                                       : "the site has switched ports off");
 }

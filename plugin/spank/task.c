@@ -4,6 +4,7 @@
 #include "hooks.h"
 
 #include "gpuguard/base/child.h"
+#include "gpuguard/devices/grant.h"
 #include "gpuguard/ports/variables.h"
 #include "gpuguard/slurm/controller.h"
 
@@ -83,6 +84,8 @@ void gg_task_starts(spank_t spank, const struct gg_settings *settings)
     if (!task.environment || !task.step->job)
         return;
     export_ports(&task, &changes);
+    gg_unhide_gpus(task.environment, &changes);
+    gg_task_apply(&task, &changes);
     if (gg_task_check_gpus(&task)) {
         end_whole_step(&task);
         /* A hook's return value is ignored under `optional`. */

@@ -43,9 +43,14 @@ static enum gg_check check_for(const struct gg_task *task, const struct gg_launc
 {
     enum gg_check check = gg_check_option_of(task->environment);
     bool has_gpus = gg_launch_holds(launch) > 0;
+    if (task->settings->probe == GG_PROBE_OFF)
+        return GG_CHECK_OFF;
     if (check == GG_CHECK_UNSET)
-        return has_gpus && task->settings->probe_always ? GG_CHECK_STOP : GG_CHECK_OFF;
-    if (has_gpus || !gg_env(task->environment, GG_ENV_INHERITED))
+        return has_gpus && task->settings->probe == GG_PROBE_ALWAYS ? GG_CHECK_STOP : GG_CHECK_OFF;
+    /* A heterogeneous job's script runs in its first component, and the GPUs may be elsewhere. */
+    bool meant_for_others = gg_env(task->environment, GG_ENV_INHERITED) ||
+                            (launch->is_batch && gg_env(task->environment, "SLURM_HET_SIZE"));
+    if (has_gpus || !meant_for_others)
         return check;
     bool job_has_gpus = launch->job_gpus && launch->job_gpus[0];
     return job_has_gpus && !gg_env(task->environment, GG_ENV_NO_GPU) ? check : GG_CHECK_OFF;
@@ -69,18 +74,18 @@ static bool may_stop(const struct inspection *inspection)
     return inspection->check >= GG_CHECK_STOP && !inspection->task->settings->problem[0];
 }
 
-/* 0 or 1 as the command's exit status, or -1 if it gave no verdict. */
+/* 1 if the command found an error, 0 if not, and -1 if it gave no verdict. */
 static int run_full_check(struct inspection *inspection)
 {
     const struct gg_task *task = inspection->task;
     char command[PATH_MAX] = "";
-    char subcommand[] = "check";
+    char subcommand[] = GG_TASK_CHECK;
     struct gg_child_result result = {GG_CHILD_NOT_STARTED, 0};
     if (path_beside_plugin(GG_COMMAND_FROM_PLUGIN, command))
         result = gg_child_exec((char *[]){command, subcommand, NULL}, task->environment,
                                task->settings->probe_timeout * 1000 + MARGIN_MS);
-    if (result.end == GG_CHILD_EXITED && result.status <= 2)
-        return result.status == 1;
+    if (result.end == GG_CHILD_EXITED && (!result.status || result.status == GG_TASK_CHECK_FAILED))
+        return result.status != 0;
     struct gg_finding *finding =
         gg_find(&inspection->findings, GG_NOT_CHECKED, "the driver was not asked, because %s %s",
                 gg_shown(command).text,
@@ -131,6 +136,13 @@ static void record(struct inspection *inspection, const struct gg_launch *launch
     inspection->grant = gg_grant_recorded(task->environment);
 }
 
+static bool may_leave_gpus_idle(const struct gg_task *task)
+{
+    return task->settings->exclusive == GG_EXCLUSIVE_ALLOW ||
+           gg_list_matches(task->settings->exempt_partitions,
+                           gg_env(task->environment, "SLURM_JOB_PARTITION"));
+}
+
 bool gg_task_check_gpus(struct gg_task *task)
 {
     const struct gg_step *step = task->step;
@@ -152,7 +164,7 @@ bool gg_task_check_gpus(struct gg_task *task)
         return false;
     if (inspection.grant.holds)
         gg_check_devices(task->environment, &inspection.grant, &files, NULL, &inspection.findings);
-    else
+    else if (!may_leave_gpus_idle(task))
         gg_check_empty_step(&launch, &inspection.findings);
     if (asked && !inspection.grant.holds)
         gg_report_no_gpu(task->environment, &inspection.findings);

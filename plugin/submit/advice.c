@@ -3,6 +3,7 @@
 #include "gpuguard/base/environment.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 struct gg_names gg_types_on_offer(const struct gg_partition *partition)
@@ -15,6 +16,44 @@ struct gg_names gg_types_on_offer(const struct gg_partition *partition)
     for (struct gg_span rest = gg_span(buffer), type; gg_span_next(&rest, ',', &type);)
         gg_text_join(&text, ", ", !rest.at && types.cut ? "..." : GG_SPAN_SHOWN(type));
     return names;
+}
+
+static struct gg_names first_type(const struct gg_partition *partition)
+{
+    struct gg_names type = gg_types_on_offer(partition);
+    type.text[strcspn(type.text, ",")] = '\0';
+    return type;
+}
+
+struct gg_names gg_suggested_request(const struct gg_submission *submission,
+                                     const struct gg_partition *partition, uint64_t gpus)
+{
+    const struct gg_settings *settings = submission->settings;
+    struct gg_names type = first_type(partition);
+    bool needs_type = settings->require_type && type.text[0];
+    struct gg_names flag;
+    if (gpus || (needs_type && !strstr(settings->suggest, type.text)))
+        gg_format(flag.text, sizeof flag.text, "--gres=gpu:%s%s%" PRIu64,
+                  needs_type ? type.text : "", needs_type ? ":" : "", gg_at_least_one(gpus));
+    else
+        gg_format(flag.text, sizeof flag.text, "%s", gg_shown(settings->suggest).text);
+    return flag;
+}
+
+void gg_advise_type(const struct gg_request *request, const struct gg_partition *partition,
+                    struct gg_finding *finding)
+{
+    static const char flags[][20] = {[GG_PER_NODE] = "--gres=gpu:",
+                                     [GG_PER_JOB] = "--gpus=",
+                                     [GG_PER_SOCKET] = "--gpus-per-socket=",
+                                     [GG_PER_TASK] = "--gpus-per-task="};
+    struct gg_demand demand =
+        request->demand_count ? request->demands[0] : (struct gg_demand){.scope = GG_PER_JOB};
+    struct gg_names types = gg_types_on_offer(partition);
+    gg_advise(finding, "Put it before the count, as in %s%s:%" PRIu64 "%s%s%s.",
+              flags[demand.scope], types.text[0] ? first_type(partition).text : "TYPE",
+              gg_at_least_one(demand.count), types.text[0] ? " (on offer: " : "", types.text,
+              types.text[0] ? ")" : "");
 }
 
 struct gg_names gg_partitions_for(const struct gg_submission *submission, const char *type)
@@ -136,6 +175,17 @@ static void add_reason(const struct gg_invocation *invocation, const struct gg_i
     }
 }
 
+static void advise_other_gres(const char *gres, struct gg_finding *finding)
+{
+    struct gg_span typed = gg_span(gres);
+    while (gg_span_skip(&typed, "gres:") || gg_span_skip(&typed, "gres/"))
+        continue;
+    if (!gg_span_is_any_case(typed, "none"))
+        gg_advise(finding,
+                  "--gres=%s asks for none: the form is --gres=gpu:COUNT or --gres=gpu:TYPE:COUNT.",
+                  GG_SPAN_SHOWN(typed));
+}
+
 void gg_advise_ignored_request(const struct gg_invocation *invocation, struct gg_finding *finding)
 {
     struct gg_span words;
@@ -151,4 +201,6 @@ void gg_advise_ignored_request(const struct gg_invocation *invocation, struct gg
     if (why.length)
         gg_advise(finding, "%s:%zu has %s, but %s.", gg_shown(invocation->script.name).text,
                   ignored.line, GG_SPAN_SHOWN(ignored.words), buffer);
+    else if (invocation->gres)
+        advise_other_gres(invocation->gres, finding);
 }

@@ -76,7 +76,9 @@ static const struct gg_partition *loosest(const struct gg_submission *submission
     for (size_t i = 0; caps && i < targets->count; i++) {
         const struct gg_partition *partition = targets->partitions[i];
         uint64_t cap = gg_cap_for(caps, is_memory, partition->name);
-        if (!cap || gg_list_matches(settings->exempt_partitions, partition->name))
+        /* Of a partition on an unknown cluster, only partitions= can say that it is ours. */
+        if (!cap || gg_list_matches(settings->exempt_partitions, partition->name) ||
+            (!submission->cluster && !gg_is_gpu_partition(partition, settings)))
             return NULL;
         if (cap > *allowed) {
             *allowed = cap;
@@ -102,9 +104,10 @@ static struct size size_of(uint64_t megabytes)
 void gg_judge_caps(const struct gg_submission *submission, const struct gg_targets *targets,
                    struct gg_findings *findings)
 {
+    const struct gg_request *request = submission->request;
     uint64_t allowed;
     const struct gg_partition *partition = loosest(submission, targets, false, &allowed);
-    struct share share = least_cpus(submission->request);
+    struct share share = least_cpus(request);
     uint64_t asked = gg_divide_up(share.amount, share.gpus);
     if (partition && asked > allowed) {
         struct gg_finding *finding =
@@ -112,19 +115,22 @@ void gg_judge_caps(const struct gg_submission *submission, const struct gg_targe
                     "this job asks for %" PRIu64 " CPUs per GPU, and partition %s allows %" PRIu64,
                     asked, gg_shown(partition->name).text, allowed);
         gg_advise(finding,
-                  "Ask for fewer CPUs, as with --cpus-per-gpu=%" PRIu64 ", or for more GPUs.",
-                  allowed);
+                  "Ask for fewer CPUs, as with --cpus-per-gpu=%" PRIu64 "%s, or for more GPUs.",
+                  allowed, request->cpus_per_task ? " in place of -c (--cpus-per-task)" : "");
     }
 
     partition = loosest(submission, targets, true, &allowed);
-    share = least_megabytes(submission->request);
+    share = least_megabytes(request);
     asked = gg_divide_up(share.amount, share.gpus);
     if (partition && asked > allowed) {
         struct gg_finding *finding =
             gg_find(findings, GG_TOO_MUCH_MEMORY_PER_GPU,
                     "this job asks for %s of memory per GPU, and partition %s allows %s",
                     size_of(asked).text, gg_shown(partition->name).text, size_of(allowed).text);
-        gg_advise(finding, "Ask for less memory, as with --mem-per-gpu=%s, or for more GPUs.",
-                  size_of(allowed).text);
+        gg_advise(finding, "Ask for less memory, as with --mem-per-gpu=%s%s, or for more GPUs.",
+                  size_of(allowed).text,
+                  request->mb_per_gpu   ? ""
+                  : request->mb_per_cpu ? " in place of --mem-per-cpu"
+                                        : " in place of --mem");
     }
 }

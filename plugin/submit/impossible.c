@@ -107,6 +107,9 @@ static struct gg_finding *note_unknown_type(const struct trial *trial, struct gg
     struct gg_span nearest = gg_nearest(gg_span(trial->demand->type), buffer);
     if (gg_span_is_any_case(nearest, trial->demand->type))
         gg_advise(finding, "Types are case-sensitive: write %s.", GG_SPAN_SHOWN(nearest));
+    if (strchr(trial->demand->type, '$'))
+        gg_advise(finding,
+                  "Slurm expands no variables in #SBATCH lines: give it on the command line.");
     if (types.length)
         gg_advise(finding, "Its types are: %s.", gg_types_on_offer(trial->partition).text);
     else

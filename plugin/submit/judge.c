@@ -1,8 +1,5 @@
 #include "rules.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 bool gg_request_is_exempt(const struct gg_request *request, const struct gg_settings *settings)
 {
     char name[256];
@@ -39,7 +36,7 @@ static void refuse_without_gpu(const struct gg_submission *submission,
     struct gg_text remedy = GG_TEXT(buffer);
     struct gg_names types = gg_types_on_offer(partition);
     struct gg_names elsewhere = gg_partitions_for(submission, NULL);
-    gg_text_add(&remedy, "Add %s", gg_shown(submission->settings->suggest).text);
+    gg_text_add(&remedy, "Add %s", gg_suggested_request(submission, partition, 0).text);
     if (types.text[0])
         gg_text_add(&remedy, " (on offer: %s)", types.text);
     if (elsewhere.text[0])
@@ -65,11 +62,8 @@ static void report_whole_nodes(const struct gg_submission *submission,
         uint64_t count = gg_group_gpus(&partition->groups[i], "");
         gpus = !gpus || count < gpus ? count : gpus;
     }
-    if (gpus)
-        gg_advise(finding, "Add --gres=gpu:%" PRIu64 ", or as many as each node should supply.",
-                  gpus);
-    else
-        gg_advise(finding, "Add %s.", gg_shown(submission->settings->suggest).text);
+    gg_advise(finding, "Add %s%s.", gg_suggested_request(submission, partition, gpus).text,
+              gpus ? ", or as many as each node should supply" : "");
 }
 
 static void judge_without_gpu(const struct gg_submission *submission,
@@ -111,11 +105,7 @@ static void judge_type(const struct gg_submission *submission, const struct gg_t
             gg_find(findings, GG_GPU_TYPE_REQUIRED,
                     "partition %s needs a GPU type, and this job names none",
                     gg_shown(partition->name).text);
-        if (types.text[0])
-            gg_advise(finding, "Put it before the count, as in --gres=gpu:%.*s:1 (on offer: %s).",
-                      (int)strcspn(types.text, ","), types.text, types.text);
-        else
-            gg_advise(finding, "Put it before the count, as in --gres=gpu:TYPE:1.");
+        gg_advise_type(request, partition, finding);
         return;
     }
 }

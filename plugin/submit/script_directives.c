@@ -66,25 +66,22 @@ const char *gg_find_gpu_option(struct gg_span words, struct gg_span *found)
 }
 
 struct reader {
-    struct gg_span rest;
-    size_t number;
+    struct gg_script_lines at;
     size_t first_command;
     unsigned component;
-    struct gg_span line;
     struct gg_span options; /* after the #SBATCH at the start of the line, or used up */
 };
 
 static bool next_line(struct reader *reader)
 {
-    if (!gg_span_next(&reader->rest, '\n', &reader->line))
+    if (!gg_script_next_line(&reader->at))
         return false;
-    reader->number++;
-    reader->options = reader->line;
+    reader->options = reader->at.line;
     if (!gg_span_skip(&reader->options, "#SBATCH") && !gg_span_skip(&reader->options, "#SLURM"))
         reader->options = gg_span(NULL);
-    struct gg_span trimmed = gg_span_trim(reader->line);
+    struct gg_span trimmed = gg_span_trim(reader->at.line);
     if (!reader->first_command && trimmed.length && trimmed.at[0] != '#')
-        reader->first_command = reader->number;
+        reader->first_command = reader->at.number;
 
     struct gg_span words = reader->options;
     struct gg_span first;
@@ -153,7 +150,7 @@ static bool find_wrong_case(struct gg_span options, struct gg_span *found)
 
 static struct gg_ignored read_line(const struct reader *reader)
 {
-    struct gg_ignored found = {.why = GG_NOTHING_IGNORED, .line = reader->number};
+    struct gg_ignored found = {.why = GG_NOTHING_IGNORED, .line = reader->at.number};
     if (reader->options.at) {
         found.option = gg_find_gpu_option(reader->options, &found.words);
         found.other_line = reader->first_command;
@@ -161,11 +158,11 @@ static struct gg_ignored read_line(const struct reader *reader)
             found.why = reader->first_command ? GG_AFTER_COMMAND : GG_REPLACED;
         else if (find_wrong_case(reader->options, &found.words))
             found.why = GG_WRONG_CASE;
-    } else if (find_pbs_ngpus(reader->line, &found.words)) {
+    } else if (find_pbs_ngpus(reader->at.line, &found.words)) {
         found.why = GG_PBS_NGPUS;
-    } else if (gg_span_find(reader->line, "-") >= 0) {
-        enum gg_ignored_why why = why_no_directive(reader->line, &found.prefix);
-        const char *end = reader->line.at + reader->line.length;
+    } else if (gg_span_find(reader->at.line, "-") >= 0) {
+        enum gg_ignored_why why = why_no_directive(reader->at.line, &found.prefix);
+        const char *end = reader->at.line.at + reader->at.line.length;
         const char *options = found.prefix.at + found.prefix.length;
         if (why != GG_NOTHING_IGNORED)
             found.option = gg_find_gpu_option((struct gg_span){options, (size_t)(end - options)},
@@ -188,22 +185,22 @@ static bool repeats_option(const struct reader *reader, const struct gg_ignored 
 struct gg_ignored gg_script_find_ignored(const struct gg_script *script, unsigned component)
 {
     struct gg_ignored best = {.why = GG_NOTHING_IGNORED};
-    for (struct reader reader = {.rest = script->text}; next_line(&reader);) {
+    for (struct reader reader = {.at.rest = script->text}; next_line(&reader);) {
         if (reader.component != component)
             continue;
         struct gg_ignored found = read_line(&reader);
         if (found.why < best.why)
             best = found;
         if (best.why == GG_REPLACED && repeats_option(&reader, &best))
-            best.other_line = reader.number;
+            best.other_line = reader.at.number;
     }
     return best;
 }
 
 bool gg_script_names_partition(const struct gg_script *script)
 {
-    for (struct reader reader = {.rest = script->text}; next_line(&reader);) {
-        struct gg_span words = reader.line;
+    for (struct reader reader = {.at.rest = script->text}; next_line(&reader);) {
+        struct gg_span words = reader.at.line;
         bool is_foreign = gg_span_skip(&words, "#PBS") || gg_span_skip(&words, "#BSUB");
         if (!is_foreign)
             words = reader.first_command ? gg_span(NULL) : reader.options;
@@ -217,7 +214,7 @@ bool gg_script_names_partition(const struct gg_script *script)
 
 bool gg_script_is_heterogeneous(const struct gg_script *script)
 {
-    struct reader reader = {.rest = script->text};
+    struct reader reader = {.at.rest = script->text};
     while (!reader.first_command && next_line(&reader))
         continue;
     return reader.component > 0;

@@ -50,6 +50,14 @@ static bool sets_ids_beyond(struct gg_span code, uint64_t gpus, struct gg_span *
     return beyond;
 }
 
+/* A script that tests this sets the list only when it runs outside Slurm. */
+static bool asks_whether_slurm_chose(struct gg_span code)
+{
+    return (gg_span_find(code, "[ -z ") >= 0 || gg_span_find(code, "[ -n ") >= 0) &&
+           (gg_span_find(code, "SLURM_JOB") >= 0 ||
+            gg_span_find(code, "CUDA_VISIBLE_DEVICES") >= 0);
+}
+
 static bool gives_port(struct gg_span code, const char *port)
 {
     for (struct gg_span word; gg_span_next_word(&code, &word);) {
@@ -99,20 +107,21 @@ void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node,
     if (gg_span_find(script->text, SETS_DEVICES) < 0)
         gpus_per_node = 0;
     unsigned in_command = 0;
-    size_t number = 0;
-    for (struct gg_span rest = script->text, line, assignment;
-         (unwarned || gpus_per_node) && gg_span_next(&rest, '\n', &line);) {
-        struct gg_span code = code_of(line);
-        number++;
+    struct gg_script_lines lines = {.rest = script->text};
+    while ((unwarned || gpus_per_node) && gg_script_next_line(&lines)) {
+        struct gg_span code = code_of(lines.line);
+        struct gg_span assignment;
+        if (asks_whether_slurm_chose(code))
+            gpus_per_node = 0;
         if (gpus_per_node && sets_ids_beyond(code, gpus_per_node, &assignment)) {
-            warn_of_devices(script, number, assignment, gpus_per_node, findings);
+            warn_of_devices(script, lines.number, assignment, gpus_per_node, findings);
             gpus_per_node = 0;
         }
         for (const struct tool *tool = tools; tool < tools + GG_COUNT(tools); tool++) {
             if (gg_span_find(code, tool->command) >= 0)
                 in_command |= tool->port_var;
             if ((in_command & unwarned & tool->port_var) && gives_port(code, tool->port)) {
-                warn_of_port(script, number, tool, findings);
+                warn_of_port(script, lines.number, tool, findings);
                 unwarned &= ~tool->port_var;
             }
         }

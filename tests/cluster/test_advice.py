@@ -26,6 +26,9 @@ from cluster import RELEASE, cloud, corpus, must, run, script, settings, submit,
     ([], "sbatch -p gpu job.sh --gres=gpu:1", "--gres=gpu:1 follows the script"),
     ([], "srun -p gpu python x.py -G 1", "-G 1 follows the script or program"),
     ([], "sbatch -p gpu --wrap $'true\\n#SBATCH -G1'", "--wrap:2 has -G1"),
+    ([], "sbatch -p gpu --gres=GPU:1 job.sh", "--gres=GPU:1 asks for none: the form is"),
+    ([], "srun -p gpu --gres=a100:1 true", "--gres=a100:1 asks for none"),
+    (["cat >next.sh <<-'END'", "#SBATCH -G2", "\tEND", "# SBATCH -G1"], "", "job.sh:5 has -G1"),
     ([], "sbatch -p gpu job.sh", "from the command line"),
     ([], "SBATCH_PARTITION=gpu sbatch job.sh", "from SBATCH_PARTITION"),
     ([], "SALLOC_PARTITION=gpu salloc true", "from SALLOC_PARTITION"),
@@ -38,6 +41,11 @@ def test_a_refusal_finds_the_mistake(lines, command, expected):
     script(*lines, "true")
     result = run(command or "sbatch -p gpu job.sh")
     assert result.codes == ["no-gpu-request"] and expected in result.err
+
+
+def test_a_variable_in_a_directive_is_named_as_the_cause():
+    result = run(f"sbatch -p gpu {script('#SBATCH --gres=gpu:$N', 'true')}")
+    assert result.codes == ["unknown-gpu-type"] and "expands no variables" in result.err
 
 
 def test_a_piped_script_gets_the_plain_message():
@@ -117,6 +125,9 @@ def test_no_note_appears_for_a_job_that_slurm_accepts(reconfigure):
     ("-p gpu --exclusive -G1", "export CUDA_VISIBLE_DEVICES=0,1", []),
     ("-p gpu -G2", "export CUDA_VISIBLE_DEVICES=2,3\nCUDA_VISIBLE_DEVICES=5 x", ["script-sets-devices"]),
     ("-p gpu -G2", "CUDA_VISIBLE_DEVICES=1 x\nCUDA_VISIBLE_DEVICES=$i y\n# CUDA_VISIBLE_DEVICES=7", []),
+    ("-p gpu -G1", "cat >next.sh <<EOF\nexport CUDA_VISIBLE_DEVICES=0,1\njupyter lab --port=8888\nEOF", []),
+    ("-p gpu -G1", "cat <<<x; echo $((1<<n))\nn=$((1<<n))\nexport CUDA_VISIBLE_DEVICES=0,1", ["script-sets-devices"]),
+    ("-p gpu -G1", 'if [ -z "$SLURM_JOB_ID" ]; then\n  export CUDA_VISIBLE_DEVICES=0,1\nfi', []),
     ("", "jupyter lab \\\n --port=8888\njupyter lab --port 8888", ["default-port"]),
     ("", "python -m visdom.server -port 8097 &\ntensorboard --port 6006", ["default-port"] * 2),
     ("", "jupyter lab --port=$JUPYTER_PORT\nserve --port 8888\necho jupyter --port=8888", []),

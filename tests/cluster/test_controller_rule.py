@@ -181,6 +181,15 @@ def test_it_runs_after_a_sites_own_rules():
     assert (result.status, result.codes) == (1, [])
 
 
+def test_the_guides_way_to_switch_the_rule_off():
+    install(site=PASSES)
+    assert attempt("-p gpu").codes == REFUSED
+    settings("submit=off launch=off probe=off ports=off")
+    # The controller compares whole seconds.
+    must(f"cd {DIR}; gpuguard controller-rule >new && mv new gpuguard.lua; sleep 1.1; touch job_submit.lua")
+    assert attempt("-p gpu").status == 0
+
+
 def test_an_error_inside_the_rule_lets_the_job_through():
     install()
     rule = DIR / "job_submit.lua"

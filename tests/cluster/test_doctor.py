@@ -36,6 +36,8 @@ def test_a_sound_installation():
     ("exmept_users=a", "invalid-setting", 1, "did you mean exempt_users="),
     ("exempt_partitions=gpus", "unknown-partition", 0, "the nearest is gpu"),
     ("max_cpus_per_gpu=8,a100:4", "unknown-partition", 0, "'a100' in max_cpus_per_gpu="),
+    ("exempt_users=root,nobdy,x*,77", "unknown-exemption", 0, "'nobdy'"),
+    ("exempt_groups=root,nosuch", "unknown-exemption", 0, "'nosuch'"),
     ("max_mem_per_gpu=64", "small-memory-cap", 0, "64 megabytes"),
     ("ports=32000-33000", "pool-overlap", 0, "ephemeral"), ("ports=25000-25099", "pool-small", 0, "10 ranges"),
     ("state_dir=/tmp", "state-unsafe", 1, "/tmp: "), ("state_dir=/no/parent", "state-unsafe", 1, "No such file"),
@@ -50,6 +52,8 @@ def test_settings_that_do_not_fit(words, code, status, expected):
     ("# optional {}\n", "not-enabled", "no line"), ("\ufeffoptional {}\n", "not-enabled", "byte-order mark"),
     ("Optional {}\n", "not-enabled", "starts with 'Optional'"), ("{}\n", "not-enabled", "optional or required"),
     ("optional {}\r\n", "plugin-missing", "carriage return"), ("optional /gone/gpuguard.so\n", "plugin-missing", "No such"),
+    ("optional {0}\n\noptional {0} submit=off\n", "repeated-line", "plugstack.conf:3 loads gpuguard again"),
+    ("", "not-enabled", f"Add the line: optional {PLUGIN}"),
     ("include plugstack.conf\n", "not-enabled", "no line"), ("# A\roptional {}\r", "not-enabled", "only carriage")])
 def test_lines_that_slurm_would_not_load(text, code, expected):
     (DIR / "plugstack.conf").write_bytes(text.format(PLUGIN).encode())
@@ -115,6 +119,16 @@ def test_explain_covers_every_finding():
     assert [line.split()[0] for line in must("gpuguard explain").splitlines()] == codes
     for code in codes:
         assert must(f"gpuguard explain '[{code.upper()}]'").count("\n\n") == 2
+    assert must("gpuguard explain 802").startswith("fabric-not-ready (")
+    assert re.findall(r"(?m)^\S+", must("gpuguard explain no-gpu")) == ["no-gpu-request", "no-gpu-allocated"]
+
+
+def test_a_rule_that_the_controller_does_not_load_is_flagged():
+    must(f"gpuguard controller-rule >{DIR}/job_submit.lua")
+    assert "JobSubmitPlugins has no lua" in doctor()["found"]["rule-not-in-force"]
+    (DIR / "job_submit.lua").write_text(f'pcall(dofile, "{DIR}/gpuguard.lua")\n')
+    assert "is missing" in doctor()["found"]["rule-not-in-force"]
+    (DIR / "job_submit.lua").unlink()
 
 
 @pytest.mark.parametrize("arguments, expected", [

@@ -46,6 +46,39 @@ def test_warn_never_stops_and_off_is_silent():
     assert "cuda:0" in run("srun -p gpu -G1 true").err
     assert run("srun -p gpu -G1 true", STANDIN_ERROR="802").status == 1
     assert run("srun -p gpu -G1 --gpu-check=off true").err == run("srun true").err == ""
+    settings("probe=off")
+    result = run(CHECKED + "echo ran", STANDIN_ERROR="802")
+    assert (result.out, result.err) == ("ran\n", "")
+
+
+def test_unbound_gpus_pass():
+    result = run("srun -p gpu -w gpu1 -n2 --gres=gpu:4 --gpu-bind=none --gpu-check true")
+    assert (result.status, result.codes, result.err.count("cuda:3")) == (0, [], 1)
+
+
+def test_a_heterogeneous_script_may_start_on_a_cpu_node():
+    lines = ["#SBATCH -p cpu", "#SBATCH hetjob", "#SBATCH -p gpu --gres=gpu:1", "srun --het-group=1 echo ran"]
+    result = batch(f"--gpu-check {script(*lines)}")
+    assert (result.codes, result.out.count("cuda:0")) == ([], 1) and "ran\n" in result.out
+    lines[2] += " --gpu-check"
+    assert run(f"sbatch -H {script(*lines)}").codes == ["late-gpu-check"]
+    assert run(f"sbatch -H --gpu-check {script(*lines)}").codes == []
+
+
+def test_a_library_that_keeps_the_command_from_starting_stops_nothing():
+    must("echo 'OTHER { global: *; };' >map; cc -shared -o libudev.so.1 -x c /dev/null -Wl,--version-script=map")
+    path = f"{os.getcwd()}:{os.environ['LD_LIBRARY_PATH']}"
+    if run("gpuguard --version", LD_LIBRARY_PATH=path).status != 1:
+        pytest.skip("this hwloc does not use libudev")
+    result = run(CHECKED + "echo ran", LD_LIBRARY_PATH=path)
+    assert (result.status, result.out, result.codes) == (0, "ran\n", ["not-checked"])
+
+
+@needs_isolation
+def test_a_login_node_is_not_blamed_for_having_no_gpu():
+    result = run("gpuguard check", STANDIN_ERROR="100")
+    assert (result.status, result.codes) == (1, ["no-cuda-device"])
+    assert Path("/proc/driver/nvidia").exists() or ("check in a job" in result.out and "fault is in" not in result.out)
 
 
 @pytest.mark.parametrize("error, code, fault", [

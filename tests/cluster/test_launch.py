@@ -11,7 +11,8 @@ NO_GPU_ENV = [(" Name=gpu ", " Name=gpu Flags=no_gpu_env ")]
 HEALTHY = [
     "-G1", "--gres=gpu:a100:4", "-N2 --gres=gpu:2", "-n4 --gpus-per-task=1 -w gpu1", "-n6 --gpus-per-task=1",
     "-n4 -N1 --gres=gpu:4 --gpu-bind=single:1", "-n2 -N1 --gres=gpu:4 --gpu-bind=map_gpu:3,1",
-    "-n2 -N1 --gres=gpu:4 --gpu-bind=mask_gpu:0x3,0xc", "-n4 --ntasks-per-gpu=2", "--exclusive -G1", "-G1 --export=NONE"]
+    "-n2 -N1 --gres=gpu:4 --gpu-bind=mask_gpu:0x3,0xc", "-n4 --ntasks-per-gpu=2", "--exclusive -G1", "-G1 --export=NONE",
+    "-n2 -N1 --gres=gpu:2 --gpu-bind=none", "-n2 -N1 --gpus-per-task=1 --gpu-bind=none"]
 
 
 def assert_silent(result):
@@ -33,6 +34,7 @@ def assert_healthy_jobs_are_silent():
 def test_healthy_tasks_are_silent():
     assert_healthy_jobs_are_silent()
     assert_silent(run("srun true", CUDA_VISIBLE_DEVICES="0-3"))
+    assert_silent(run("srun true", CUDA_VISIBLE_DEVICES="", CUDA_MPS_ACTIVE_THREAD_PERCENTAGE="50", SLURM_GPUS_ON_NODE="2"))
 
 
 @needs_root
@@ -41,14 +43,15 @@ def test_healthy_tasks_are_silent_with_device_files(device_files):
     assert_healthy_jobs_are_silent()
 
 
-def test_shards_are_silent_and_count_as_a_gpu(reconfigure):
-    reconfigure(replace=[("GresTypes=gpu", "GresTypes=gpu,shard"), ("gpu:v100:2", "gpu:v100:2,shard:4"),
-                         ("gpu[0-1]\n", "gpu[0-1]\nNodeName=gpu2 Name=shard Count=4\n")])
+@pytest.mark.parametrize("share, count", [("shard", 4), ("mps", 200)])
+def test_shares_are_silent_and_count_as_a_gpu(reconfigure, share, count):
+    reconfigure(replace=[("GresTypes=gpu", f"GresTypes=gpu,{share}"), ("gpu:v100:2", f"gpu:v100:2,{share}:{count}"),
+                         ("gpu[0-1]\n", f"gpu[0-1]\nNodeName=gpu2 Name={share} Count={count}\n")])
     settings("launch=enforce hide_gpus=yes")
-    result = run("srun -p gpu --gres=shard:1 printenv CUDA_VISIBLE_DEVICES")
+    result = run(f"srun -p gpu --gres={share}:1 printenv CUDA_VISIBLE_DEVICES")
     assert_silent(result)
     assert result.out in ("0\n", "1\n")
-    result = batch("-p gpu --gres=shard:1 --gpu-check --wrap 'srun true'", STANDIN_PID="1")
+    result = batch(f"-p gpu --gres={share}:1 --gpu-check --wrap 'srun true'", STANDIN_PID="1")
     assert (result.status, result.codes, result.out.count("cuda:0")) == (0, [], 2)
 
 
@@ -83,6 +86,17 @@ def test_a_step_without_gpus_in_a_job_that_holds_some():
     assert result.codes == ["step-without-gpus"] and "holds GPUs 0,1,2,3 on gpu1" in result.err
     assert batch("-Q -p gpu --exclusive --wrap 'srun true'").codes == ["step-without-gpus"]
     assert_silent(batch("-Q -p gpu --exclusive --wrap 'srun --gres=none true'"))
+    for words in ("exclusive=allow", "exempt_partitions=gpu"):
+        settings(words)
+        assert_silent(batch("-p gpu --exclusive --wrap 'srun true'"))
+
+
+def test_hidden_lists_do_not_reach_a_nested_gpu_job(reconfigure):
+    reconfigure(replace=NO_GPU_ENV)
+    settings("hide_gpus=yes launch=enforce")
+    must("srun sh -c 'env >outer; sbatch -W -p gpu -G1 -o inner --wrap env'")
+    outer, inner = (variables_of(Path(name).read_text()) for name in ("outer", "inner"))
+    assert outer["CUDA_VISIBLE_DEVICES"] == "" and not {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"} & set(inner)
 
 
 def test_hide_gpus_hides_only_from_jobs_that_hold_none():

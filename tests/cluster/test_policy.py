@@ -132,8 +132,30 @@ def test_private_data_passes_unless_partitions_are_explicit(reconfigure):
 def test_another_cluster_passes_unless_partitions_are_explicit():
     assert submit("-M elsewhere -p gpu").codes == []
     assert submit("-M sandbox -p gpu").codes == REFUSED
-    settings("partitions=gpu")
-    assert submit("-M elsewhere -p gpu").codes == REFUSED
+    settings("max_cpus_per_gpu=4 require_type=yes")
+    assert submit("-M elsewhere -p gpu -G1 -c8").codes == []
+    settings("partitions=gpu max_cpus_per_gpu=4")
+    assert (submit("-M elsewhere -p gpu").codes, submit("-M elsewhere -p gpu -G1 -c8").codes) == (REFUSED, CPUS)
+
+
+@pytest.mark.parametrize("words, flags, kept, advice", [
+    ("require_type=yes", "", "", "--gres=gpu:a100:1"), ("require_type=yes", "-G2", "", "--gpus=a100:2"),
+    ("require_type=yes", "-n2 --gpus-per-task=1", "-n2", "--gpus-per-task=a100:1"),
+    ("require_type=yes", "--exclusive", "--exclusive", "--gres=gpu:a100:2"),
+    ("max_cpus_per_gpu=4", "-G1 -c5", "-G1", "--cpus-per-gpu=4 in place of -c"),
+    ("max_mem_per_gpu=8G", "-G1 --mem=9G", "-G1", "--mem-per-gpu=8G in place of --mem,")])
+def test_the_advice_works_when_it_is_followed(words, flags, kept, advice):
+    settings(words)
+    assert f" {advice}" in submit(f"-p gpu {flags}").err
+    result = submit(f"-p gpu {kept} {advice.split()[0]}")
+    assert (result.status, result.codes) == (0, [])
+
+
+@pytest.mark.parametrize("words", ["exempt_users=a, b", "suggest=--gpus 1"])
+def test_a_stray_word_is_not_taken_for_a_setting(words):
+    settings(words)
+    result = submit("-p gpu")
+    assert result.codes == ["invalid-setting"] and "no space" in result.err and "did you mean" not in result.err
 
 
 def test_a_client_that_ignores_sigchld_is_judged():

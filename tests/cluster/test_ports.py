@@ -189,6 +189,17 @@ def test_a_value_that_the_user_set_stands_and_an_inherited_one_is_replaced():
     assert inner["GPUGUARD_RENDEZVOUS_PORT"] == inner["GPUGUARD_PORT_LAST"] and inner["TENSORBOARD_PORT"] == "7777"
 
 
+def test_an_inherited_value_is_replaced_after_a_tool_has_cleared_slurms_variables():
+    must("""srun bash -c 'env >outer; c=$SLURM_CONF; unset ${!SLURM_@}; SLURM_CONF=$c srun env >inner'""")
+    outer, inner = (variables_of(Path(name).read_text()) for name in ("outer", "inner"))
+    assert inner["JUPYTER_PORT"] == inner["GPUGUARD_PORT_FIRST"] != outer["JUPYTER_PORT"]
+
+
+def test_an_invalid_pool_is_not_called_the_sites_choice():
+    settings("ports=25000-x")
+    assert "invalid setting" in run("srun gpuguard ports").out
+
+
 def test_port_settings():
     assert "MASTER_PORT" not in ports_of() and "MASTER_ADDR" not in must("srun env")
     settings("port_vars=visdom,master ports_per_job=4")

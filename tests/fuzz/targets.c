@@ -145,8 +145,10 @@ static const char *check_devices(const char *data, size_t length)
     struct words words = split(data, length, '\n');
     struct gg_selection selection;
     gg_read_cuda_list(gg_env(words.items, "CUDA_VISIBLE_DEVICES"), &inventory, &selection);
-    const char *broken =
-        gg_selection_mask(&selection) >> 3 ? "a GPU that does not exist is selected" : NULL;
+    const char *broken = NULL;
+    for (size_t i = 0; i < selection.count; i++)
+        if (selection.ids[i] >= inventory.count)
+            broken = "a GPU that does not exist is selected";
     struct gg_launch launch = {words.items, false, "0,1"};
     for (enum gg_vendor vendor = GG_VENDOR_UNKNOWN; vendor <= GG_VENDOR_AMD; vendor++) {
         struct gg_device_files files = {

@@ -151,7 +151,8 @@ static const struct {
      GG_PROBE_DONE, 803, 0},
     {"", "/usr/lib/libcuda.so.550.90", "driver-mismatch", GG_FAULT_NODE, GG_PROBE_DONE, 803, 0},
     {"APPTAINER_CONTAINER=x", "", "no-driver-library", GG_FAULT_REQUEST, GG_PROBE_NO_LIBRARY, 0, 0},
-    {"", "", "no-driver-library", GG_FAULT_NODE, GG_PROBE_NO_LIBRARY, 0, 0},
+    {"SLURMD_NODENAME=n1", "", "no-driver-library", GG_FAULT_NODE, GG_PROBE_NO_LIBRARY, 0, 0},
+    {"", "", "no-driver-library", GG_FAULT_EITHER, GG_PROBE_NO_LIBRARY, 0, 0},
     {"", "", "not-checked", GG_FAULT_NOBODY, GG_PROBE_NOT_RUN, 0, 0},
 };
 

@@ -17,6 +17,9 @@
 #define GG_ENV_TIMEOUT "SLURM_GPUGUARD_TIMEOUT"
 #define GG_ENV_SUGGEST "SLURM_GPUGUARD_SUGGEST"
 #define GG_ENV_REPORT "SLURM_GPUGUARD_REPORT" /* set by doctor: describe the client and exit */
+/* These describe other programs' variables, and outlive a workflow tool's clearing of SLURM_*. */
+#define GG_ENV_EXPORTED_COPY "GPUGUARD_INTERNAL_SET"
+#define GG_ENV_HID "GPUGUARD_INTERNAL_HID" /* hide_gpus emptied the device lists */
 
 /* The value of `name` in a NULL-terminated NAME=VALUE array, or NULL. */
 const char *gg_env(char *const *environment, const char *name);

@@ -8,6 +8,7 @@
 
 enum gg_mode { GG_ENFORCE, GG_WARN, GG_LOG, GG_OFF };
 enum gg_exclusive { GG_EXCLUSIVE_WARN, GG_EXCLUSIVE_ALLOW, GG_EXCLUSIVE_REFUSE };
+enum gg_probe { GG_PROBE_REQUEST, GG_PROBE_ALWAYS, GG_PROBE_OFF };
 enum gg_port_vars {
     GG_VARS_JUPYTER = 1,
     GG_VARS_VISDOM = 2,
@@ -40,7 +41,7 @@ struct gg_settings {
     const char *suggest;
     const char *help_url;
     unsigned launch; /* enum gg_mode */
-    unsigned probe_always;
+    unsigned probe;  /* enum gg_probe */
     unsigned probe_timeout;
     unsigned hide_gpus;
     struct gg_range ports; /* 0-0 for off */

@@ -5,6 +5,11 @@
 #include "gpuguard/devices/list.h"
 #include "gpuguard/devices/node.h"
 
+/* How the plugin calls `gpuguard check`. Not status 1: the loader exits so when a library clashes.
+ */
+#define GG_TASK_CHECK "check-task"
+enum { GG_TASK_CHECK_FAILED = 10 };
+
 struct gg_grant {
     bool known;        /* false outside Slurm */
     unsigned holds;    /* the step's GPUs on this node */
@@ -32,6 +37,8 @@ void gg_check_empty_step(const struct gg_launch *launch, struct gg_findings *fin
 void gg_report_no_gpu(char *const *environment, struct gg_findings *findings);
 /* Empties the device lists of a job that is known to hold no GPU on this node. */
 void gg_hide_gpus(const struct gg_launch *launch, struct gg_env_changes *changes);
+/* Undoes that, for a job that was submitted from such a job. */
+void gg_unhide_gpus(char *const *environment, struct gg_env_changes *changes);
 
 /* The device files, then the list. `inventory` may be NULL; the files then stand in for it. */
 void gg_check_devices(char *const *environment, const struct gg_grant *grant,

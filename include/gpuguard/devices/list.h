@@ -36,7 +36,6 @@ void gg_read_rocr_list(const char *list, int reachable, struct gg_selection *sel
 /* HIP's list counts from 0 within the `available` GPUs that ROCr left. */
 void gg_read_hip_list(const char *list, int available, struct gg_selection *selection);
 
-uint64_t gg_selection_mask(const struct gg_selection *selection);
 /* Reads Slurm's plain 0,1,3. False for anything else. */
 bool gg_mask_parse(const char *list, uint64_t *mask);
 uint64_t gg_mask_first(unsigned count);

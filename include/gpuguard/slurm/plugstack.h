@@ -12,6 +12,7 @@ struct gg_plugstack_line {
     size_t number;
     char plugin[PATH_MAX];
     char words[GG_SETTINGS_MAX];
+    char repeated[256];               /* FILE:LINE of a second such line, or empty */
     char passed_over[PATH_MAX + 200]; /* a line that names gpuguard and that Slurm will not use */
 };
 

@@ -11,6 +11,7 @@ struct gg_invocation {
     char *const *environment;
     char flags[512];    /* the long names of this component's command-line options, with commas */
     char trailing[512]; /* the words after the script or program, which Slurm passes on to it */
+    const char *gres;   /* as Slurm kept it, or NULL */
     struct gg_script script;
     unsigned component;
     bool heterogeneous;

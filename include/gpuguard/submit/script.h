@@ -12,6 +12,14 @@ struct gg_script {
     struct gg_span text; /* used up if there is none to read */
 };
 
+/* Walks a script's own lines. Here-documents are passed over: they often hold another job. */
+struct gg_script_lines {
+    struct gg_span rest;
+    struct gg_span line;
+    size_t number;
+};
+bool gg_script_next_line(struct gg_script_lines *lines);
+
 /* From the most to the least likely to be the user's real mistake. */
 enum gg_ignored_why {
     GG_REPLACED,
