@@ -23,8 +23,10 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_RELEASE 1+slurm${Slurm_RELEASE})
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Debian's packages, or SchedMD's.
+# Debian's packages, or SchedMD's. The command loads libslurm at run time, which shlibdeps misses.
+string(REPLACE .so. "" library_package ${Slurm_SONAME})
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS
+  "${library_package} | ${library_package}t64 | slurm-smd"
   "slurm-wlm-basic-plugins (>= ${Slurm_RELEASE}) | slurm-smd (>= ${Slurm_RELEASE})"
   "slurm-wlm-basic-plugins (<< ${after_release}) | slurm-smd (<< ${after_release})")
 

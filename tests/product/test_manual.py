@@ -54,7 +54,7 @@ def test_every_subcommand_is_described_and_completed():
 def test_every_finding_is_as_the_catalogue_has_it():
     assert page("findings.md").strip() == must(f"{SOURCE}/contrib/write-findings {COMMAND}"), "run contrib/write-findings"
     codes = re.findall(r'(?m)^GG_FINDING\(\w+, "(.*?)"', (SOURCE / "include/gpuguard/base/catalogue.def").read_text())
-    assert codes and re.findall(r"(?m)^\.SS \\&(.*)", man_page("gpuguard-findings.7")) == codes
+    assert codes and re.findall(r"(?m)^\.TP\n\\&\\fB(.*)\\fR", man_page("gpuguard-findings.7")) == codes
 
 
 def test_every_syslog_event_variable_and_json_field_is_described():

@@ -41,7 +41,7 @@ def test_the_deb_is_tied_to_its_release_and_enables_nothing(tmp_path):
     year, month = slurm_release().split(".")
     depends = must(f"dpkg-deb -f {deb} Depends")
     assert f"plugins (>= {year}.{month})" in depends and f"plugins (<< {year}.{int(month) + 1:02})" in depends
-    assert f"slurm{year}.{month}" in deb.name and "libhwloc" in depends and "libslurm" not in depends
+    assert f"slurm{year}.{month}" in deb.name and "libhwloc" in depends and re.search(r"libslurm\d\d ", depends)
 
 
 def test_the_rpm_is_tied_to_its_release_and_enables_nothing(tmp_path):
