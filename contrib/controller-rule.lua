@@ -71,10 +71,12 @@ local function partitions_of(desc, partitions)
     if desc.partition and desc.partition ~= "" then return desc.partition end
     local reservation = desc.reservation and slurm.reservations[desc.reservation]
     if reservation and reservation.partition then return reservation.partition end
+    local defaults = {}
     for name, partition in pairs(partitions) do
-        if partition.flag_default == 1 then return name end
+        if partition.flag_default == 1 then defaults[#defaults + 1] = name end
     end
-    return ""
+    -- After `scontrol update`, the former default keeps its flag, and nothing tells the two apart.
+    return #defaults == 1 and defaults[1] or ""
 end
 
 -- Returns the finding's code and its partition, or nothing.

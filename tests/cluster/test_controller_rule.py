@@ -56,9 +56,11 @@ def test_submissions():
     assert run("srun -p gpu true").codes == run("salloc -p gpu true").codes == REFUSED
     must(f"scontrol create reservation=r start=now+3600 duration=5 user={ME} partition=gpu nodecnt=1")
     assert attempt("--reservation=r").codes == REFUSED
-    must("scontrol delete reservation=r; scontrol update partition=gpu default=yes")
+    must("scontrol delete reservation=r; scontrol update partition=cpu default=no")
+    must("scontrol update partition=gpu default=yes")
     assert attempt("").codes == REFUSED
     must("scontrol update partition=cpu default=yes")
+    assert attempt("").status == 0
 
 
 def test_public_scripts():
@@ -132,6 +134,8 @@ def test_scrontab():
     assert "code=no-gpu-request" in log()[before:] and must("squeue -h") == ""
 
 
+@pytest.mark.skipif(Path(shutil.which("slurmrestd") or "/").parent != Path(shutil.which("slurmd")).parent,
+                    reason="this Slurm is built without slurmrestd")
 def test_slurmrestd():
     install()
     slurmrestd = f"{NOBODY if os.geteuid() == 0 else ''}slurmrestd -a rest_auth/local"

@@ -18,6 +18,7 @@ JOBS = int(os.environ.get("GPUGUARD_SOAK_JOBS", 200))
 SEED = int(os.environ.get("GPUGUARD_SOAK_SEED", 1))
 USERS = (0, 1, 2, 65534)
 RANGES = 6
+PATIENCE = 25
 # Not --gpus: Slurm 22.05 gives such a job no GPU if it starts just after the controller.
 KINDS = {
     "cpu": "sbatch --wrap './task; srun ./task'",
@@ -48,7 +49,26 @@ def send(order):
                      LD_LIBRARY_PATH=str(INSTALLED / "doubles"), SBATCH_OUTPUT="out.%j")
 
 
-def break_things(chance, is_done):
+def cancel_lost_jobs(lost):
+    """Slurm loses a message now and then when a daemon restarts, and the job then waits for minutes.
+
+    Such a job is told from one that hangs in a hook: it has no process that has yet to start its task.
+    """
+    table = [line.split(None, 3) for line in must("ps -eo pid=,ppid=,etimes=,args=").splitlines()]
+    daemons_of_steps = {pid for pid, _, _, words in table if words.startswith("slurmstepd: [")}
+    old = [row for row in table if int(row[2]) >= PATIENCE and "<defunct>" not in row[3]]
+    assert [row for row in old if re.match(r"\S*(gpuguard check|slurmstepd spank)", row[3])
+            or (row[0] in daemons_of_steps and row[1] in daemons_of_steps)] == []
+    for job, minutes, seconds in re.findall(r"(\d+) (\d+):(\d+)", run("squeue -ht running -o '%A %M'").out):
+        if 60 * int(minutes) + int(seconds) > PATIENCE + 5 and job not in lost:
+            assert [row for row in old if row[3].startswith(f"slurmstepd: [{job}.")
+                    and row[0] not in [parent for _, parent, _, _ in table]] == []
+            lost.add(job)
+        if job in lost:
+            run(f"scancel {job}")
+
+
+def break_things(chance, lost, is_done):
     """Returns each fault's name, start and end."""
     history = []
     while not is_done() or len(history) < len(FAULTS):
@@ -57,6 +77,7 @@ def break_things(chance, is_done):
             fault(chance)
             history.append((fault.__name__, began, time.time()))
             kill_slurmstepd(chance)
+            cancel_lost_jobs(lost)
             time.sleep(chance.random())
     return history
 
@@ -95,20 +116,23 @@ def test_faults_hurt_no_job_and_no_node():
            "echo $SLURMD_NODENAME $run ${GPUGUARD_PORTS:-none} $began $EPOCHREALTIME >>tasks", name="task")
     must("chmod 755 task; install -m 666 /dev/null tasks")
     orders = [(chance.choice(list(KINDS)), chance.choice(USERS)) for _ in range(JOBS)]
+    lost = set()
     with ThreadPoolExecutor(6) as pool:
         sent = [pool.submit(send, order) for order in orders]
-        history = break_things(chance, lambda: all(future.done() for future in sent))
+        history = break_things(chance, lost, lambda: all(future.done() for future in sent))
     results = [future.result() for future in sent]
-    wait_for(lambda: kill_slurmstepd(chance) or not must("squeue -ah"), 300)
+    wait_for(lambda: kill_slurmstepd(chance) or cancel_lost_jobs(lost) or not must("squeue -ah"), 300)
 
     tasks, without_ports = tasks_run()
     printed = Counter(re.findall(r"(?m)gpuguard.* \[([a-z-]+)\]$", must("cat out.*")))
     print(f"seed {SEED}: {JOBS} submissions, {len(tasks)} tasks with ports and {without_ports} without; "
-          f"{dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
+          f"{len(lost)} jobs lost by Slurm; {dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
     assert must("sinfo -hR") == "" and not re.search("(?i)drain", (DIR / "log/slurmctld.log").read_text())
     assert [pair for pair in results if pair[0] != "forgot" and set(pair[1].codes) - {"not-checked"}] == []
     assert [pair for pair in results if pair[1].status != 0 and "no-gpu-request" not in pair[1].codes
-            and not re.search(r"(?m)^(sbatch|srun|salloc): error: (?!gpuguard)", pair[1].err)] == []
+            and not re.search(r"(?m)^(sbatch|srun|salloc): (?!.*gpuguard)", pair[1].err)] == []
+    said = must(f"cat out.* {DIR}/log/*.log") + "".join(result.err for _, result in results)
+    assert re.findall(".*(?:Segmentation fault|Bus error|Aborted).*", said) == []
     assert any(result.codes == ["no-gpu-request"] for _, result in results) and len(tasks) > JOBS / 2
     assert set(printed) - {"not-checked"} == {"driver-hung"}
     assert printed["driver-hung"] <= sum(kind == "hung driver" for kind, _ in orders)
