@@ -117,16 +117,14 @@ void gg_report_no_gpu(char *const *environment, struct gg_findings *findings)
     struct gg_finding *finding =
         gg_find(findings, GG_NO_GPU_ALLOCATED, "Slurm gave this task no GPU on %s",
                 gg_node_name(environment).text);
+    if (gg_env(environment, GG_ENV_ASKED)) {
+        finding->fault = GG_FAULT_SITE;
+        gg_advise(finding, "The job asked for one when it was submitted. Submit it again: Slurm "
+                           "can lose the GPUs of a job that starts just after its controller.");
+        return;
+    }
     gg_advise(finding, "Ask for one with %s, in a partition that has GPUs.",
               gg_shown(suggest ? suggest : "--gres=gpu:1").text);
-    /* The variable may also be a parent job's, so this cannot be certain. */
-    if (gg_env(environment, "SLURM_GPUS") &&
-        !gg_span_is(gg_span(gg_env(environment, "SLURM_GPUS")), "0") &&
-        !gg_env(environment, GG_ENV_NO_GPU)) {
-        finding->fault = GG_FAULT_EITHER;
-        gg_advise(finding, "If the job did ask with --gpus, submit it again: Slurm can leave them "
-                           "out of a job that starts just after its controller does.");
-    }
 }
 
 static const char hidden_lists[][24] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};

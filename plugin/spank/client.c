@@ -164,7 +164,7 @@ static void warn_of_late_option(unsigned component)
     gg_findings_print(STDERR_FILENO, &findings, program_invocation_short_name);
 }
 
-/* Only srun knows that a step wants no GPU; the node just sees that it has none. */
+/* Only the client knows whether GPUs were wanted; the node just sees that there are none. */
 static void pass_on_intent(const struct gg_client *client, unsigned component)
 {
     /* The job's own request reaches srun through variables, so it may stand beside the zero. */
@@ -172,6 +172,10 @@ static void pass_on_intent(const struct gg_client *client, unsigned component)
         setenv(GG_ENV_NO_GPU, "1", 1);
     else if (component == 0)
         unsetenv(GG_ENV_NO_GPU);
+    if (component == 0 && !client->is_step && gg_request_asks_for_gpu(&client->request))
+        setenv(GG_ENV_ASKED, "1", 1);
+    else if (component > 0 || !client->is_step)
+        unsetenv(GG_ENV_ASKED);
 }
 
 void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)

@@ -11,7 +11,8 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cluster import BUILD, DIR, NODES, daemons, drain_queue, hold, must, needs_root, run, script, settings, stepds, wait_for
+from cluster import (BUILD, DIR, NODES, daemons, drain_queue, hold, must, needs_root, run, script, settings, stepds, submit,
+                     wait_for)
 from soak_faults import FAULTS, INSTALLED, delete_state_folder, kill_slurmstepd
 
 JOBS = int(os.environ.get("GPUGUARD_SOAK_JOBS", 200))
@@ -19,7 +20,7 @@ SEED = int(os.environ.get("GPUGUARD_SOAK_SEED", 1))
 USERS = (0, 1, 2, 65534)
 RANGES = 6
 PATIENCE = 25
-# Not --gpus: Slurm 22.05 gives such a job no GPU if it starts just after the controller.
+EXPECTED = {"not-checked", "no-gpu-allocated"}
 KINDS = {
     "cpu": "sbatch --wrap './task; srun ./task'",
     "gpu": "sbatch -p gpu --gres=gpu:1 --gpu-check --wrap 'srun ./task'",
@@ -39,6 +40,9 @@ def start_with_small_state_disks():
              keyword="required", plugin=INSTALLED / "lib/gpuguard/gpuguard.so")
     for node in NODES:
         must(f"mount -t tmpfs -o size=256k,mode=755 none {DIR}/run/{node}")
+    script(f"echo $SLURM_JOB_ID $SLURM_JOB_PARTITION devices=$CUDA_VISIBLE_DEVICES >>{os.getcwd()}/given", name="epilog")
+    must("chmod 755 epilog; install -m 666 /dev/null given")
+    (DIR / "site.conf").write_text(f"TaskEpilog={os.getcwd()}/epilog\n")
     daemons("restart")
 
 
@@ -49,23 +53,27 @@ def send(order):
                      LD_LIBRARY_PATH=str(INSTALLED / "doubles"), SBATCH_OUTPUT="out.%j")
 
 
-def cancel_lost_jobs(lost):
-    """Slurm loses a message now and then when a daemon restarts, and the job then waits for minutes.
+def stuck_in_gpuguard(seconds):
+    """The stacks of processes that are older than `seconds`, and inside gpuguard's code."""
+    old = [pid for pid, age, name in (line.split(None, 2) for line in must("ps -eo pid=,etimes=,comm=").splitlines())
+           if int(age) >= seconds and name in ("slurmstepd", "sbatch", "srun", "salloc", "gpuguard")]
+    stacks = (run(f"eu-stack -m -p {pid}").out for pid in old)
+    return [stack for stack in stacks if re.search(r"(?m)gpuguard(\.so)?( \(deleted\))?$", stack)]
 
-    Such a job is told from one that hangs in a hook: it has no process that has yet to start its task.
-    """
-    table = [line.split(None, 3) for line in must("ps -eo pid=,ppid=,etimes=,args=").splitlines()]
-    daemons_of_steps = {pid for pid, _, _, words in table if words.startswith("slurmstepd: [")}
-    old = [row for row in table if int(row[2]) >= PATIENCE and "<defunct>" not in row[3]]
-    assert [row for row in old if re.match(r"\S*(gpuguard check|slurmstepd spank)", row[3])
-            or (row[0] in daemons_of_steps and row[1] in daemons_of_steps)] == []
+
+def cancel_lost_jobs(lost):
+    """Slurm loses a message now and then when a daemon restarts, and the job then waits for minutes."""
     for job, minutes, seconds in re.findall(r"(\d+) (\d+):(\d+)", run("squeue -ht running -o '%A %M'").out):
         if 60 * int(minutes) + int(seconds) > PATIENCE + 5 and job not in lost:
-            assert [row for row in old if row[3].startswith(f"slurmstepd: [{job}.")
-                    and row[0] not in [parent for _, parent, _, _ in table]] == []
+            assert stuck_in_gpuguard(PATIENCE) == []
             lost.add(job)
         if job in lost:
             run(f"scancel {job}")
+
+
+def jobs_that_slurm_gave_no_gpu():
+    """Slurm 22.05 does that to a job that starts just after the controller."""
+    return set(re.findall(r"(?m)^(\d+) gpu devices=$", Path("given").read_text()))
 
 
 def break_things(chance, lost, is_done):
@@ -108,6 +116,17 @@ def moved_ranges(tasks, history):
 
 
 @needs_root
+def test_a_task_that_hangs_in_a_hook_would_be_noticed():
+    submit("--wrap 'sleep 60'")
+    wait_for(stepds)
+    wait_for(lambda: not stuck_in_gpuguard(0))
+    settings("probe_timeout=8")
+    job = submit("-p gpu -G1 --gpu-check --wrap true", STANDIN_FAULT="hang")
+    wait_for(lambda: any("gpuguard.so" in stack for stack in stuck_in_gpuguard(1)))
+    wait_for(lambda: not must(f"squeue -hj {job}"))
+
+
+@needs_root
 def test_faults_hurt_no_job_and_no_node():
     chance = random.Random(SEED)
     start_with_small_state_disks()
@@ -128,13 +147,18 @@ def test_faults_hurt_no_job_and_no_node():
     print(f"seed {SEED}: {JOBS} submissions, {len(tasks)} tasks with ports and {without_ports} without; "
           f"{len(lost)} jobs lost by Slurm; {dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
     assert must("sinfo -hR") == "" and not re.search("(?i)drain", (DIR / "log/slurmctld.log").read_text())
-    assert [pair for pair in results if pair[0] != "forgot" and set(pair[1].codes) - {"not-checked"}] == []
+    assert [pair for pair in results if pair[0] != "forgot" and set(pair[1].codes) - EXPECTED] == []
     assert [pair for pair in results if pair[1].status != 0 and "no-gpu-request" not in pair[1].codes
             and not re.search(r"(?m)^(sbatch|srun|salloc): (?!.*gpuguard)", pair[1].err)] == []
     said = must(f"cat out.* {DIR}/log/*.log") + "".join(result.err for _, result in results)
     assert re.findall(".*(?:Segmentation fault|Bus error|Aborted).*", said) == []
     assert any(result.codes == ["no-gpu-request"] for _, result in results) and len(tasks) > JOBS / 2
-    assert set(printed) - {"not-checked"} == {"driver-hung"}
+    assert set(printed) - EXPECTED == {"driver-hung"}
+    stopped = re.findall(r"\d+", run("grep -l no-gpu-allocated out.*").out)
+    stopped_sruns = sum("no-gpu-allocated" in result.codes for _, result in results)
+    deprived = jobs_that_slurm_gave_no_gpu()
+    assert set(stopped) <= deprived and len(stopped) + stopped_sruns <= len(deprived)
+    assert "fault is in the request" not in said
     assert printed["driver-hung"] <= sum(kind == "hung driver" for kind, _ in orders)
     assert overlaps(tasks) == [] and moved_ranges(tasks, history) == []
     wait_for(lambda: not stepds() and not run("pgrep -x gpuguard -r R,S,D,T").out)

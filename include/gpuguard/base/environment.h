@@ -4,13 +4,14 @@
 #include <stddef.h>
 
 /* Names that start with SLURM_ survive --export=NONE. They are internal and may change. */
-#define GG_ENV_CHECK "SLURM_GPUGUARD_CHECK"           /* the --gpu-check mode */
-#define GG_ENV_INHERITED "SLURM_GPUGUARD_INHERITED"   /* that mode was not asked of this job */
-#define GG_ENV_NO_GPU "SLURM_GPUGUARD_NO_GPU"         /* the step said --gres=none */
-#define GG_ENV_GIVEN "SLURM_GPUGUARD_GIVEN"           /* the device list at launch */
-#define GG_ENV_OWN "SLURM_GPUGUARD_OWN"               /* the job's GPUs, as the task numbers them */
-#define GG_ENV_HOLDS "SLURM_GPUGUARD_HOLDS"           /* how many GPUs the step has on the node */
-#define GG_ENV_EXPORTED "SLURM_GPUGUARD_EXPORTED"     /* tool variables that gpuguard set */
+#define GG_ENV_CHECK "SLURM_GPUGUARD_CHECK"         /* the --gpu-check mode */
+#define GG_ENV_INHERITED "SLURM_GPUGUARD_INHERITED" /* that mode was not asked of this job */
+#define GG_ENV_NO_GPU "SLURM_GPUGUARD_NO_GPU"       /* the step said --gres=none */
+#define GG_ENV_ASKED "SLURM_GPUGUARD_ASKED"         /* the job asked for GPUs; in a task: in vain */
+#define GG_ENV_GIVEN "SLURM_GPUGUARD_GIVEN"         /* the device list at launch */
+#define GG_ENV_OWN "SLURM_GPUGUARD_OWN"             /* the job's GPUs, as the task numbers them */
+#define GG_ENV_HOLDS "SLURM_GPUGUARD_HOLDS"         /* how many GPUs the step has on the node */
+#define GG_ENV_EXPORTED "SLURM_GPUGUARD_EXPORTED"   /* tool variables that gpuguard set */
 #define GG_ENV_RENDEZVOUS "SLURM_GPUGUARD_RENDEZVOUS" /* JOB:PORT of the batch step */
 #define GG_ENV_NO_PORTS "SLURM_GPUGUARD_NO_PORTS"     /* why the job has no ports */
 #define GG_ENV_LOGIN_HOST "SLURM_GPUGUARD_LOGIN_HOST"
