@@ -6,13 +6,14 @@ import itertools
 import os
 import random
 import re
+import subprocess
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cluster import (BUILD, DIR, NODES, daemons, drain_queue, hold, must, needs_root, run, script, settings, stepds, submit,
-                     wait_for)
+from cluster import (BUILD, DIR, NODES, daemons, drain_queue, finish, hold, must, needs_root, run, script, settings, start,
+                     stepds, submit, wait_for)
 from soak_faults import FAULTS, INSTALLED, delete_state_folder, kill_slurmstepd
 
 JOBS = int(os.environ.get("GPUGUARD_SOAK_JOBS", 200))
@@ -46,19 +47,26 @@ def start_with_small_state_disks():
     daemons("restart")
 
 
-def send(order):
-    kind, user = order
-    wait_for(lambda: len(run("squeue -ht pending").out.splitlines()) < 12, 300)
-    return kind, run(f"setpriv --reuid={user} --regid={user} --clear-groups {KINDS[kind]}", timeout=300,
-                     LD_LIBRARY_PATH=str(INSTALLED / "doubles"), SBATCH_OUTPUT="out.%j")
-
-
 def stuck_in_gpuguard(seconds):
     """The stacks of processes that are older than `seconds`, and inside gpuguard's code."""
     old = [pid for pid, age, name in (line.split(None, 2) for line in must("ps -eo pid=,etimes=,comm=").splitlines())
            if int(age) >= seconds and name in ("slurmstepd", "sbatch", "srun", "salloc", "gpuguard")]
-    stacks = (run(f"eu-stack -m -p {pid}").out for pid in old)
+    stacks = (run(f"nsenter -t {pid} --mount --root eu-stack -m -p {pid}").out for pid in old)
     return [stack for stack in stacks if re.search(r"(?m)gpuguard(\.so)?( \(deleted\))?$", stack)]
+
+
+def send(kind, user):
+    """The result is None for a client that still waited for Slurm long after its job should have ended."""
+    wait_for(lambda: len(run("squeue -ht pending").out.splitlines()) < 12, 300)
+    client = start(f"exec setpriv --reuid={user} --regid={user} --clear-groups {KINDS[kind]}",
+                   LD_LIBRARY_PATH=str(INSTALLED / "doubles"), SBATCH_OUTPUT="out.%j")
+    try:
+        client.wait(4 * PATIENCE)
+    except subprocess.TimeoutExpired:
+        assert stuck_in_gpuguard(PATIENCE) == []
+        client.kill()
+        return kind, None
+    return kind, finish(client)
 
 
 def cancel_lost_jobs(lost):
@@ -137,15 +145,17 @@ def test_faults_hurt_no_job_and_no_node():
     orders = [(chance.choice(list(KINDS)), chance.choice(USERS)) for _ in range(JOBS)]
     lost = set()
     with ThreadPoolExecutor(6) as pool:
-        sent = [pool.submit(send, order) for order in orders]
+        sent = [pool.submit(send, *order) for order in orders]
         history = break_things(chance, lost, lambda: all(future.done() for future in sent))
-    results = [future.result() for future in sent]
+    results = [future.result() for future in sent if future.result()[1]]
     wait_for(lambda: kill_slurmstepd(chance) or cancel_lost_jobs(lost) or not must("squeue -ah"), 300)
 
     tasks, without_ports = tasks_run()
     printed = Counter(re.findall(r"(?m)gpuguard.* \[([a-z-]+)\]$", must("cat out.*")))
     print(f"seed {SEED}: {JOBS} submissions, {len(tasks)} tasks with ports and {without_ports} without; "
-          f"{len(lost)} jobs lost by Slurm; {dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
+          f"{len(lost)} jobs and {JOBS - len(results)} clients lost by Slurm; "
+          f"{dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
+    assert len(lost) < JOBS / 10 and len(results) > JOBS * 0.9
     assert must("sinfo -hR") == "" and not re.search("(?i)drain", (DIR / "log/slurmctld.log").read_text())
     assert [pair for pair in results if pair[0] != "forgot" and set(pair[1].codes) - EXPECTED] == []
     assert [pair for pair in results if pair[1].status != 0 and "no-gpu-request" not in pair[1].codes
