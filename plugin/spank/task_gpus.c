@@ -129,7 +129,8 @@ static void record(struct inspection *inspection, const struct gg_launch *launch
     gg_env_change_number(&changes, GG_ENV_TIMEOUT, task->settings->probe_timeout);
     gg_env_change(&changes, GG_ENV_SUGGEST,
                   inspection->grant.holds ? NULL : task->settings->suggest);
-    if (!launch->job_gpus || launch->job_gpus[0])
+    if (inspection->grant.holds || (launch->job_gpus && launch->job_gpus[0]) ||
+        gg_env(task->environment, GG_ENV_NO_GPU))
         gg_env_change(&changes, GG_ENV_ASKED, NULL);
     arrange_watch(inspection, &changes);
     if (task->settings->hide_gpus)

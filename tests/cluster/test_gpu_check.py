@@ -37,8 +37,10 @@ def test_it_runs_with_a_gpu_and_stops_without(keyword):
 def test_a_job_that_asked_and_got_none_is_not_blamed():
     # Slurm cannot be made to lose a GPU at will, so a CPU job gets the word that a GPU job would leave.
     word = re.search(r"(?m)^SLURM_GPUGUARD_ASKED=.*", must("salloc -Q -p gpu -G1 env"))[0]
-    result = run(f"salloc -Q env {word} srun gpuguard check")
-    assert result.codes == ["no-gpu-allocated"] and "Submit it again" in result.out and "fault is in" not in result.out
+    for words in ("state_dir=/nowhere/at/all", ""):
+        settings(words)
+        result = run(f"salloc -Q env {word} srun gpuguard check")
+        assert result.codes == ["no-gpu-allocated"] and "Submit it again" in result.out and "fault is in" not in result.out
     for command in ("srun gpuguard check", "salloc -Q -p gpu -G1 srun --gres=none gpuguard check",
                     f"env {word} srun gpuguard check"):
         assert "fault is in the request" in run(command).out
