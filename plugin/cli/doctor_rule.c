@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void examine_rule_file(const struct gg_installation *installation, const char *path,
-                              struct gg_findings *findings)
+/* Returns the file's text, malloc'ed, or NULL. */
+static char *examine_rule_file(const struct gg_installation *installation, const char *path,
+                               struct gg_findings *findings)
 {
     char *text = gg_read_file(path, 16 << 20, NULL);
     bool is_rule = text && strstr(text, GG_RULE_MARK);
@@ -20,7 +21,7 @@ static void examine_rule_file(const struct gg_installation *installation, const 
     else if (is_rule && !strstr(text, gg_rule_stamp(installation).text))
         gg_find(findings, GG_RULE_OUT_OF_DATE, "%s is not what controller-rule would print now",
                 gg_shown(path).text);
-    free(text);
+    return text;
 }
 
 /* job_submit.lua itself, and the file that its dofile line names. */
@@ -30,8 +31,7 @@ void gg_examine_rule(const struct gg_installation *installation, struct gg_findi
         return;
     char path[PATH_MAX];
     gg_format(path, sizeof path, "%s/job_submit.lua", installation->site.config_folder);
-    examine_rule_file(installation, path, findings);
-    char *text = gg_read_file(path, 16 << 20, NULL);
+    char *text = examine_rule_file(installation, path, findings);
     for (struct gg_span rest = gg_span(text), line; gg_span_next(&rest, '\n', &line);) {
         struct gg_span part;
         char quote = gg_span_find(line, "\"") >= 0 ? '"' : '\'';
@@ -39,7 +39,7 @@ void gg_examine_rule(const struct gg_installation *installation, struct gg_findi
         if (gg_span_find(line, "dofile") >= 0 && !gg_span_skip(&line, "--") &&
             gg_span_next(&line, quote, &part) && gg_span_next(&line, quote, &part) &&
             gg_span_copy(part, path, sizeof path))
-            examine_rule_file(installation, path, findings);
+            free(examine_rule_file(installation, path, findings));
     }
     free(text);
 }

@@ -34,6 +34,16 @@ static bool claims_share(char *const *environment)
            gg_env(environment, "CUDA_VISIBLE_DEVICES");
 }
 
+bool gg_job_has_gpus(const struct gg_launch *launch)
+{
+    return launch->job_gpus && launch->job_gpus[0];
+}
+
+static bool job_has_none(const struct gg_launch *launch)
+{
+    return launch->job_gpus && !launch->job_gpus[0];
+}
+
 unsigned gg_launch_holds(const struct gg_launch *launch)
 {
     const char *gpus = step_gpus(launch);
@@ -44,10 +54,10 @@ unsigned gg_launch_holds(const struct gg_launch *launch)
             listed++;
         return on_node > listed ? on_node : listed;
     }
-    if (launch->job_gpus && !launch->job_gpus[0])
+    if (job_has_none(launch))
         return 0;
     /* Under --gpu-bind=none, Slurm 22.05 gives the count and no list. */
-    if (launch->job_gpus && on_node)
+    if (gg_job_has_gpus(launch) && on_node)
         return on_node;
     /* Shares of a GPU may come with no more than a device list. */
     return claims_share(launch->environment);
@@ -101,7 +111,7 @@ struct gg_grant gg_grant_recorded(char *const *environment)
 
 void gg_check_empty_step(const struct gg_launch *launch, struct gg_findings *findings)
 {
-    if (launch->is_batch || !launch->job_gpus || !launch->job_gpus[0] || gg_launch_holds(launch) ||
+    if (launch->is_batch || !gg_job_has_gpus(launch) || gg_launch_holds(launch) ||
         gg_env(launch->environment, GG_ENV_NO_GPU))
         return;
     struct gg_finding *finding = gg_find(
@@ -131,8 +141,7 @@ static const char hidden_lists[][24] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DE
 
 void gg_hide_gpus(const struct gg_launch *launch, struct gg_env_changes *changes)
 {
-    if (!launch->job_gpus || launch->job_gpus[0] || gg_launch_holds(launch) ||
-        claims_share(launch->environment))
+    if (!job_has_none(launch) || gg_launch_holds(launch) || claims_share(launch->environment))
         return;
     for (size_t i = 0; i < GG_COUNT(hidden_lists); i++)
         gg_env_change(changes, hidden_lists[i], "");

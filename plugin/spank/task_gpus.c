@@ -52,8 +52,8 @@ static enum gg_check check_for(const struct gg_task *task, const struct gg_launc
                             (launch->is_batch && gg_env(task->environment, "SLURM_HET_SIZE"));
     if (has_gpus || !meant_for_others)
         return check;
-    bool job_has_gpus = launch->job_gpus && launch->job_gpus[0];
-    return job_has_gpus && !gg_env(task->environment, GG_ENV_NO_GPU) ? check : GG_CHECK_OFF;
+    return gg_job_has_gpus(launch) && !gg_env(task->environment, GG_ENV_NO_GPU) ? check
+                                                                                : GG_CHECK_OFF;
 }
 
 static void arrange_watch(const struct inspection *inspection, struct gg_env_changes *changes)
@@ -129,7 +129,7 @@ static void record(struct inspection *inspection, const struct gg_launch *launch
     gg_env_change_number(&changes, GG_ENV_TIMEOUT, task->settings->probe_timeout);
     gg_env_change(&changes, GG_ENV_SUGGEST,
                   inspection->grant.holds ? NULL : task->settings->suggest);
-    if (inspection->grant.holds || (launch->job_gpus && launch->job_gpus[0]) ||
+    if (inspection->grant.holds || gg_job_has_gpus(launch) ||
         gg_env(task->environment, GG_ENV_NO_GPU))
         gg_env_change(&changes, GG_ENV_ASKED, NULL);
     arrange_watch(inspection, &changes);

@@ -177,9 +177,7 @@ static void add_reason(const struct gg_invocation *invocation, const struct gg_i
 
 static void advise_other_gres(const char *gres, struct gg_finding *finding)
 {
-    struct gg_span typed = gg_span(gres);
-    while (gg_span_skip(&typed, "gres:") || gg_span_skip(&typed, "gres/"))
-        continue;
+    struct gg_span typed = gg_gres_as_typed(gg_span(gres));
     if (!gg_span_is_any_case(typed, "none"))
         gg_advise(finding,
                   "--gres=%s asks for none: the form is --gres=gpu:COUNT or --gres=gpu:TYPE:COUNT.",

@@ -70,11 +70,17 @@ static void add_demand(struct gg_request *request, struct gg_demand demand, stru
         request->demands[request->demand_count++] = demand;
 }
 
+struct gg_span gg_gres_as_typed(struct gg_span gres)
+{
+    while (gg_span_skip(&gres, "gres:") || gg_span_skip(&gres, "gres/"))
+        continue;
+    return gres;
+}
+
 void gg_request_add_gres(struct gg_request *request, enum gg_scope scope, struct gg_span list)
 {
     for (struct gg_span item; gg_span_next(&list, ',', &item);) {
-        while (gg_span_skip(&item, "gres:") || gg_span_skip(&item, "gres/"))
-            continue;
+        item = gg_gres_as_typed(item);
         if (gg_span_is_any_case(item, "none"))
             request->says_zero = true;
         struct gg_demand demand = {.scope = scope};

@@ -5,8 +5,7 @@
 #include "gpuguard/devices/list.h"
 #include "gpuguard/devices/node.h"
 
-/* How the plugin calls `gpuguard check`. Not status 1: the loader exits so when a library clashes.
- */
+/* The plugin's way into `gpuguard check`. Not status 1, which the loader uses too. */
 #define GG_TASK_CHECK "check-task"
 enum { GG_TASK_CHECK_FAILED = 10 };
 
@@ -24,6 +23,8 @@ struct gg_launch {
     const char *job_gpus; /* from the prolog: empty for none, NULL if unknown */
 };
 
+/* False also where the prolog left no record. */
+bool gg_job_has_gpus(const struct gg_launch *launch);
 /* Needs no device files, so that tasks without GPUs never look at them. */
 unsigned gg_launch_holds(const struct gg_launch *launch);
 struct gg_grant gg_grant_at_launch(const struct gg_launch *launch,

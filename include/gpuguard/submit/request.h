@@ -41,6 +41,8 @@ struct gg_request {
 void gg_request_add_gres(struct gg_request *request, enum gg_scope scope, struct gg_span list);
 /* Reads the value of --gpus or --gpus-per-*. */
 void gg_request_add_gpus(struct gg_request *request, enum gg_scope scope, struct gg_span list);
+/* Without the gres: or gres/ that Slurm puts in front. */
+struct gg_span gg_gres_as_typed(struct gg_span gres);
 
 bool gg_request_asks_for_gpu(const struct gg_request *request);
 /* The job's demand if it has exactly one, for whole GPUs and with a readable count. */
