@@ -30,16 +30,16 @@ int gg_folder_open(const char *path, uid_t owner, bool create, struct gg_text *w
     if (folder < 0) {
         int error = errno;
         bool wrong_type = error == ENOTDIR || error == ELOOP;
-        gg_fail(why, "%s: %s", gg_shown(bare).text,
+        gg_fail(why, "%s: %s", gg_escaped(bare).text,
                 wrong_type ? "a link or a file, not a folder" : strerror(error));
         errno = error;
         return -1;
     }
     struct stat status;
     if (fstat(folder, &status) < 0 || status.st_uid != owner)
-        gg_fail(why, "%s: does not belong to user %u", gg_shown(bare).text, (unsigned)owner);
+        gg_fail(why, "%s: does not belong to user %u", gg_escaped(bare).text, (unsigned)owner);
     else if (status.st_mode & (S_IWGRP | S_IWOTH))
-        gg_fail(why, "%s: others can write to it", gg_shown(bare).text);
+        gg_fail(why, "%s: others can write to it", gg_escaped(bare).text);
     else
         return folder;
     return close_with(folder, EPERM);

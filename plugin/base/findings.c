@@ -17,7 +17,8 @@ static const struct {
 #undef GG_FINDING
 };
 
-struct gg_finding *gg_find(struct gg_findings *findings, enum gg_code code, const char *seen, ...)
+struct gg_finding *gg_add_finding(struct gg_findings *findings, enum gg_code code, const char *seen,
+                                  ...)
 {
     struct gg_finding *finding = findings->count < GG_COUNT(findings->items)
                                      ? &findings->items[findings->count++]

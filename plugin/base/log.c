@@ -35,12 +35,12 @@ static void send_line(const struct gg_text *line)
 
 static void add_field(struct gg_text *line, const char *key, const char *value)
 {
-    struct gg_shown shown = gg_shown(value);
+    struct gg_label label = gg_escaped(value);
     gg_text_add(line, " %s=", key);
-    if (shown.text[0] && !strpbrk(shown.text, " \"'=\\"))
-        gg_text_add(line, "%s", shown.text);
+    if (label.text[0] && !strpbrk(label.text, " \"'=\\"))
+        gg_text_add(line, "%s", label.text);
     else
-        gg_text_add_json(line, shown.text);
+        gg_text_add_json(line, label.text);
 }
 
 void gg_log(int priority, const char *event, ...)

@@ -292,7 +292,7 @@ int gg_settings_parse(struct gg_settings *settings, int count, char *const *word
         why = GG_TEXT(reason);
         if (word.length && read_word(settings, word, &storage, &why) < 0) {
             gg_text_join(&problem, "; ", "invalid setting");
-            gg_text_add(&problem, " '%s' (%s)", GG_SPAN_SHOWN(word), reason);
+            gg_text_add(&problem, " '%s' (%s)", GG_ESCAPED_SPAN(word), reason);
         }
     }
     if (settings->partitions && strcasecmp(settings->partitions, "auto") == 0)

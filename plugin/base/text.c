@@ -86,10 +86,10 @@ static size_t printable_length(const char *at, size_t left)
     return valid && !moves_the_cursor(code) ? length : 0;
 }
 
-struct gg_shown gg_shown_part(const char *value, size_t length)
+struct gg_label gg_escaped_part(const char *value, size_t length)
 {
-    struct gg_shown shown;
-    struct gg_text text = GG_TEXT(shown.text);
+    struct gg_label label;
+    struct gg_text text = GG_TEXT(label.text);
     for (size_t at = 0; at < length;) {
         if (text.length + sizeof "\\xNN..." > text.size) {
             gg_text_add(&text, "...");
@@ -102,12 +102,12 @@ struct gg_shown gg_shown_part(const char *value, size_t length)
             gg_text_add(&text, "\\x%02x", (unsigned char)value[at]);
         at += printable ? printable : 1;
     }
-    return shown;
+    return label;
 }
 
-struct gg_shown gg_shown(const char *value)
+struct gg_label gg_escaped(const char *value)
 {
-    return gg_shown_part(value ? value : "", value ? strlen(value) : 0);
+    return gg_escaped_part(value ? value : "", value ? strlen(value) : 0);
 }
 
 /* Quotes `value`, writing each unprintable byte with `escape` (u, x or a decimal). */

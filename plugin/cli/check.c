@@ -41,18 +41,18 @@ static void print_table(const struct gg_driver_report *report)
 {
     int width = (int)strlen("model");
     for (size_t i = 0; i < report->gpu_count; i++) {
-        int length = (int)strlen(gg_shown(report->gpus[i].model).text);
+        int length = (int)strlen(gg_escaped(report->gpus[i].model).text);
         width = length > width ? length : width;
     }
     printf("gpuguard: %s: %zu GPU%s, driver %s, CUDA up to %s\n", gg_node_name(environ).text,
            report->gpu_count, report->gpu_count == 1 ? "" : "s",
-           driver_version(report) ? gg_shown(driver_version(report)).text : "of unknown version",
+           driver_version(report) ? gg_escaped(driver_version(report)).text : "of unknown version",
            cuda_release(report).text);
     printf("  device  host  %-*s  %-40s      memory  NUMA\n", width, "model", "UUID");
     for (size_t i = 0; i < report->gpu_count; i++) {
         const struct gg_gpu *gpu = &report->gpus[i];
         printf("  cuda:%-2zu %4s  %-*s  %-40s  %6" PRIu64 " MiB  %4s\n", i,
-               number_or_dash(gpu->host_index).text, width, gg_shown(gpu->model).text, gpu->uuid,
+               number_or_dash(gpu->host_index).text, width, gg_escaped(gpu->model).text, gpu->uuid,
                gpu->memory_bytes >> 20, number_or_dash(gpu->numa_node).text);
     }
 }

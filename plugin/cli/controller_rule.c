@@ -42,8 +42,8 @@ static struct gg_text policy_of(const struct gg_installation *installation)
     const struct gg_settings *settings = &installation->settings;
     char advice[512];
     gg_format(advice, sizeof advice, "Add %s, or send CPU work to another partition.%s%s",
-              gg_shown(settings->suggest).text, settings->help_url ? " More: " : "",
-              gg_shown(settings->help_url).text);
+              gg_escaped(settings->suggest).text, settings->help_url ? " More: " : "",
+              gg_escaped(settings->help_url).text);
     struct gg_text lua = GG_TEXT(buffer);
     gg_text_add(&lua, "local policy = {\n");
     add_string(&lua, "mode", gg_mode_name(settings->submit));
@@ -60,15 +60,15 @@ static struct gg_text policy_of(const struct gg_installation *installation)
     return lua;
 }
 
-static struct gg_shown stamp_of(const char *policy)
+static struct gg_label stamp_of(const char *policy)
 {
-    struct gg_shown stamp;
+    struct gg_label stamp;
     gg_format(stamp.text, sizeof stamp.text, GG_RULE_MARK "%016" PRIx64,
               gg_hash(gg_hash(GG_HASH_START, gg_span(template)), gg_span(policy)));
     return stamp;
 }
 
-struct gg_shown gg_rule_stamp(const struct gg_installation *installation)
+struct gg_label gg_rule_stamp(const struct gg_installation *installation)
 {
     return stamp_of(policy_of(installation).data);
 }
@@ -80,7 +80,7 @@ int gg_command_controller_rule(const struct gg_arguments *arguments)
         return gg_could_not(
             "%s has no line for gpuguard to take the settings from [%s]. Run gpuguard "
             "doctor, or name another file with --plugstack.",
-            gg_shown(installation->site.plugstack).text, gg_code_name(GG_NOT_ENABLED));
+            gg_escaped(installation->site.plugstack).text, gg_code_name(GG_NOT_ENABLED));
     if (installation->settings.problem[0]) {
         gg_could_not("%s [%s]", installation->settings.problem, gg_code_name(GG_INVALID_SETTING));
         return GG_EXIT_FOUND_ERROR;

@@ -31,18 +31,18 @@ static void print_text(const struct gg_installation *installation,
     const struct gg_settings *settings = &installation->settings;
     const struct gg_cluster *cluster = installation->cluster;
     if (line->found)
-        printf("%s:%zu loads %s (%s)\n\n", gg_shown(line->file).text, line->number,
-               gg_shown(line->plugin).text, line->required ? "required" : "optional");
+        printf("%s:%zu loads %s (%s)\n\n", gg_escaped(line->file).text, line->number,
+               gg_escaped(line->plugin).text, line->required ? "required" : "optional");
     printf("Settings (* = set on the line)\n");
     for (size_t i = 0; i < GG_SETTING_COUNT; i++) {
         const char *value = gg_unless_empty(gg_setting_value(settings, i));
         printf("  %c %-20s %s\n", settings->written[i] ? '*' : ' ', gg_setting_name(i),
-               value ? gg_shown(value).text : "-");
+               value ? gg_escaped(value).text : "-");
     }
     printf("\nPartitions%s\n", cluster ? "" : ": unknown");
     for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
         const struct gg_partition *partition = &cluster->partitions[i];
-        printf("    %-20s %s: %s%s%s%s\n", gg_shown(partition->name).text,
+        printf("    %-20s %s: %s%s%s%s\n", gg_escaped(partition->name).text,
                gg_is_gpu_partition(partition, settings) ? "GPU" : "not GPU",
                why_of(partition, settings),
                partition->flags & GG_PARTITION_WHOLE_NODES ? "; whole nodes" : "",

@@ -29,9 +29,9 @@ static void examine_names(const struct gg_cluster *cluster, const char *setting,
                 nearest = name;
         }
         if (!matched)
-            gg_find(findings, GG_UNKNOWN_PARTITION,
-                    "'%s' in %s= matches no partition (the nearest is %s)", GG_SPAN_SHOWN(glob),
-                    setting, gg_shown(nearest).text);
+            gg_add_finding(findings, GG_UNKNOWN_PARTITION,
+                           "'%s' in %s= matches no partition (the nearest is %s)",
+                           GG_ESCAPED_SPAN(glob), setting, gg_escaped(nearest).text);
     }
 }
 
@@ -48,14 +48,14 @@ static void examine_partitions(const struct gg_cluster *cluster, const struct gg
     if (fallback && gg_is_judged_partition(fallback, settings) && settings->submit != GG_OFF &&
         (!(fallback->flags & GG_PARTITION_WHOLE_NODES) ||
          settings->exclusive == GG_EXCLUSIVE_REFUSE))
-        gg_find(findings, GG_DEFAULT_PARTITION_REFUSES,
-                "the default partition %s would refuse every CPU job that names no other",
-                gg_shown(fallback->name).text);
+        gg_add_finding(findings, GG_DEFAULT_PARTITION_REFUSES,
+                       "the default partition %s would refuse every CPU job that names no other",
+                       gg_escaped(fallback->name).text);
     for (size_t i = 0; i < cluster->partition_count; i++) {
         uint64_t cap = gg_cap_for(settings->max_mem_per_gpu, true, cluster->partitions[i].name);
         if (cap && cap < 1024 && !gg_findings_have(findings, GG_SMALL_MEMORY_CAP))
-            gg_find(findings, GG_SMALL_MEMORY_CAP,
-                    "max_mem_per_gpu allows only %" PRIu64 " megabytes", cap);
+            gg_add_finding(findings, GG_SMALL_MEMORY_CAP,
+                           "max_mem_per_gpu allows only %" PRIu64 " megabytes", cap);
     }
 }
 
@@ -84,14 +84,14 @@ static void examine_pool(const struct gg_installation *installation, struct gg_f
     };
     for (size_t i = 0; i < GG_COUNT(others); i++)
         if (gg_ranges_overlap(pool.ports, others[i].range))
-            gg_find(findings, GG_POOL_OVERLAP, "the pool %u-%u overlaps %s, %u-%u",
-                    pool.ports.first, pool.ports.last, others[i].name, others[i].range.first,
-                    others[i].range.last);
+            gg_add_finding(findings, GG_POOL_OVERLAP, "the pool %u-%u overlaps %s, %u-%u",
+                           pool.ports.first, pool.ports.last, others[i].name, others[i].range.first,
+                           others[i].range.last);
     unsigned cpus = installation->cluster ? gg_site_most_cpus() : 0;
     if (gg_pool_size(pool) < cpus)
-        gg_find(findings, GG_POOL_SMALL,
-                "the pool has %u ranges, and a node can run %u one-CPU jobs", gg_pool_size(pool),
-                cpus);
+        gg_add_finding(findings, GG_POOL_SMALL,
+                       "the pool has %u ranges, and a node can run %u one-CPU jobs",
+                       gg_pool_size(pool), cpus);
 }
 
 static void examine_people(const char *setting, const char *list, struct gg_findings *findings)
@@ -103,8 +103,8 @@ static void examine_people(const char *setting, const char *list, struct gg_find
         bool is_name = item.length && gg_span_copy(item, name, sizeof name) &&
                        !strpbrk(name, "*?[") && !gg_span_number(item, UINT32_MAX, &id);
         if (is_name && (are_groups ? !getgrnam(name) : !getpwnam(name)))
-            gg_find(findings, GG_UNKNOWN_EXEMPTION, "'%s' in %s= is not known on this host",
-                    gg_shown(name).text, setting);
+            gg_add_finding(findings, GG_UNKNOWN_EXEMPTION, "'%s' in %s= is not known on this host",
+                           gg_escaped(name).text, setting);
     }
 }
 
@@ -113,16 +113,16 @@ void gg_examine_cluster(const struct gg_installation *installation, struct gg_fi
     const struct gg_site *site = &installation->site;
     const struct gg_settings *settings = &installation->settings;
     if (!site->has_library)
-        gg_advise(gg_find(findings, GG_CLUSTER_UNREADABLE,
-                          "Slurm %s's library or slurm.conf cannot be loaded",
-                          gg_slurm_release().text),
+        gg_advise(gg_add_finding(findings, GG_CLUSTER_UNREADABLE,
+                                 "Slurm %s's library or slurm.conf cannot be loaded",
+                                 gg_slurm_release().text),
                   "Check that scontrol ping works here, and that Slurm is of this release.");
     else if (!installation->cluster && !site->is_private)
-        gg_advise(gg_find(findings, GG_CLUSTER_UNREADABLE, "the controller does not answer"),
+        gg_advise(gg_add_finding(findings, GG_CLUSTER_UNREADABLE, "the controller does not answer"),
                   "Check it with scontrol ping.");
     else if (site->is_private && (!settings->partitions || !installation->cluster))
-        gg_find(findings, GG_CLUSTER_UNREADABLE,
-                "PrivateData hides partitions or nodes from users");
+        gg_add_finding(findings, GG_CLUSTER_UNREADABLE,
+                       "PrivateData hides partitions or nodes from users");
     if (installation->cluster)
         examine_partitions(installation->cluster, settings, findings);
     examine_people("exempt_users", settings->exempt_users, findings);
@@ -130,7 +130,7 @@ void gg_examine_cluster(const struct gg_installation *installation, struct gg_fi
     if (settings->ports.first)
         examine_pool(installation, findings);
     if (site->devices_are_open)
-        gg_find(findings, GG_DEVICES_UNCONSTRAINED, "ConstrainDevices is off");
+        gg_add_finding(findings, GG_DEVICES_UNCONSTRAINED, "ConstrainDevices is off");
 }
 
 static bool has_parent(const char *path)
@@ -159,7 +159,7 @@ bool gg_examine_state(const struct gg_installation *installation, struct gg_leas
     bool may_read = folder >= 0 && geteuid() == owner;
     bool readable = may_read && gg_lease_table_open(folder, GG_TABLE_READ, leases, &why) == 0;
     if (folder < 0 || (may_read && !readable))
-        gg_find(findings, GG_STATE_UNSAFE, "%s", reason);
+        gg_add_finding(findings, GG_STATE_UNSAFE, "%s", reason);
     if (folder >= 0)
         close(folder);
     return readable;

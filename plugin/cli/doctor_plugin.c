@@ -55,11 +55,11 @@ static void examine_clients(struct gg_findings *findings)
     for (size_t i = 0; i < GG_COUNT(trials); i++) {
         char *output = output_of(trials[i][0], trials[i][1]);
         if (output && strstr(output, "gpuguard: options hidden"))
-            gg_find(findings, GG_OPTIONS_UNREADABLE, "the parsed options of %s cannot be read",
-                    trials[i][0]);
+            gg_add_finding(findings, GG_OPTIONS_UNREADABLE,
+                           "the parsed options of %s cannot be read", trials[i][0]);
         else if (output && !strstr(output, "gpuguard: options readable"))
-            gg_find(findings, GG_PLUGIN_MISSING, "%s does not load the plugin, and says: %s",
-                    trials[i][0], gg_shown_part(output, strcspn(output, "\n")).text);
+            gg_add_finding(findings, GG_PLUGIN_MISSING, "%s does not load the plugin, and says: %s",
+                           trials[i][0], gg_escaped_part(output, strcspn(output, "\n")).text);
         free(output);
     }
 }
@@ -99,10 +99,10 @@ static void examine_file(const struct gg_site *site, struct gg_findings *finding
 {
     size_t length;
     char *bytes = read_plugin(site, &length);
-    struct gg_shown name = gg_shown(site->line.plugin);
+    struct gg_label name = gg_escaped(site->line.plugin);
     if (!bytes) {
         struct gg_finding *finding =
-            gg_find(findings, GG_PLUGIN_MISSING, "%s: %s", name.text, strerror(errno));
+            gg_add_finding(findings, GG_PLUGIN_MISSING, "%s: %s", name.text, strerror(errno));
         if (strchr(site->line.plugin, '\r'))
             gg_advise(finding,
                       "The line ends in a carriage return: save the file with Unix line ends.");
@@ -115,11 +115,11 @@ static void examine_file(const struct gg_site *site, struct gg_findings *finding
     unsigned installed = installed_release();
     free(bytes);
     if (mark < 0)
-        gg_find(findings, GG_PLUGIN_MISSING, "%s is not gpuguard's plugin", name.text);
+        gg_add_finding(findings, GG_PLUGIN_MISSING, "%s is not gpuguard's plugin", name.text);
     else if (installed && built != installed)
-        gg_find(findings, GG_WRONG_RELEASE,
-                "%s was built for Slurm %02u.%02u, and this is %02u.%02u", name.text, built / 100,
-                built % 100, installed / 100, installed % 100);
+        gg_add_finding(findings, GG_WRONG_RELEASE,
+                       "%s was built for Slurm %02u.%02u, and this is %02u.%02u", name.text,
+                       built / 100, built % 100, installed / 100, installed % 100);
 }
 
 static void advise_line(struct gg_finding *finding)
@@ -129,15 +129,15 @@ static void advise_line(struct gg_finding *finding)
     if (realpath("/proc/self/exe", plugin) &&
         gg_format(path, sizeof path, "%s/" GG_PLUGIN_FROM_COMMAND, dirname(plugin)) &&
         realpath(path, plugin))
-        gg_advise(finding, "Add the line: optional %s", gg_shown(plugin).text);
+        gg_advise(finding, "Add the line: optional %s", gg_escaped(plugin).text);
 }
 
 void gg_examine_plugin(const struct gg_installation *installation, struct gg_findings *findings)
 {
     const struct gg_site *site = &installation->site;
     if (!site->line.found) {
-        struct gg_finding *finding = gg_find(
-            findings, GG_NOT_ENABLED, "%s: %s", gg_shown(site->plugstack).text,
+        struct gg_finding *finding = gg_add_finding(
+            findings, GG_NOT_ENABLED, "%s: %s", gg_escaped(site->plugstack).text,
             site->plugstack_error ? strerror(site->plugstack_error) : "no line loads gpuguard");
         if (site->line.passed_over[0])
             gg_advise(finding, "%s.", site->line.passed_over);
@@ -146,12 +146,13 @@ void gg_examine_plugin(const struct gg_installation *installation, struct gg_fin
         return;
     }
     if (site->line.repeated[0])
-        gg_find(findings, GG_REPEATED_LINE, "%s loads gpuguard again, after %s:%zu",
-                site->line.repeated, gg_shown(site->line.file).text, site->line.number);
+        gg_add_finding(findings, GG_REPEATED_LINE, "%s loads gpuguard again, after %s:%zu",
+                       site->line.repeated, gg_escaped(site->line.file).text, site->line.number);
     if (installation->settings.problem[0])
-        gg_advise(gg_find(findings, GG_INVALID_SETTING, "%s", installation->settings.problem),
-                  "Nothing is enforced until %s:%zu is mended.", gg_shown(site->line.file).text,
-                  site->line.number);
+        gg_advise(
+            gg_add_finding(findings, GG_INVALID_SETTING, "%s", installation->settings.problem),
+            "Nothing is enforced until %s:%zu is mended.", gg_escaped(site->line.file).text,
+            site->line.number);
     size_t before = findings->count;
     examine_file(site, findings);
     /* The clients know nothing of a file that is only being tried out. */

@@ -13,14 +13,14 @@ static char *examine_rule_file(const struct gg_installation *installation, const
     char *text = gg_read_file(path, 16 << 20, NULL);
     bool is_rule = text && strstr(text, GG_RULE_MARK);
     if (!text && errno == ENOENT && gg_glob_matches(gg_span("*/gpuguard.lua"), path))
-        gg_find(findings, GG_RULE_NOT_IN_FORCE, "job_submit.lua calls %s, which is missing",
-                gg_shown(path).text);
+        gg_add_finding(findings, GG_RULE_NOT_IN_FORCE, "job_submit.lua calls %s, which is missing",
+                       gg_escaped(path).text);
     else if (is_rule && !installation->site.runs_lua)
-        gg_find(findings, GG_RULE_NOT_IN_FORCE, "%s is installed, but JobSubmitPlugins has no lua",
-                gg_shown(path).text);
+        gg_add_finding(findings, GG_RULE_NOT_IN_FORCE,
+                       "%s is installed, but JobSubmitPlugins has no lua", gg_escaped(path).text);
     else if (is_rule && !strstr(text, gg_rule_stamp(installation).text))
-        gg_find(findings, GG_RULE_OUT_OF_DATE, "%s is not what controller-rule would print now",
-                gg_shown(path).text);
+        gg_add_finding(findings, GG_RULE_OUT_OF_DATE,
+                       "%s is not what controller-rule would print now", gg_escaped(path).text);
     return text;
 }
 

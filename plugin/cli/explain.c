@@ -73,5 +73,5 @@ int gg_command_explain(const struct gg_arguments *arguments)
     if (!arguments->operand || explain_related(typed))
         return GG_EXIT_FINE;
     return gg_could_not("there is no finding '%s'. Did you mean %s? `gpuguard explain` lists them.",
-                        GG_SPAN_SHOWN(typed), GG_SPAN_SHOWN(gg_nearest(typed, buffer)));
+                        GG_ESCAPED_SPAN(typed), GG_ESCAPED_SPAN(gg_nearest(typed, buffer)));
 }

@@ -41,7 +41,7 @@ static int print_help(FILE *stream, const struct command *only)
 
 static int wrong_usage(const struct command *command, const char *word)
 {
-    return gg_could_not("cannot use '%s'. Usage: gpuguard %s %s", gg_shown(word).text,
+    return gg_could_not("cannot use '%s'. Usage: gpuguard %s %s", gg_escaped(word).text,
                         command->name, command->usage);
 }
 
@@ -99,7 +99,7 @@ static int dispatch(int count, char **words)
         gg_text_join(&names, ",", commands[i].name);
     }
     return gg_could_not("there is no subcommand '%s'. Did you mean %s? See gpuguard --help.",
-                        gg_shown(words[1]).text, GG_SPAN_SHOWN(gg_nearest(first, buffer)));
+                        gg_escaped(words[1]).text, GG_ESCAPED_SPAN(gg_nearest(first, buffer)));
 }
 
 int main(int count, char **words)

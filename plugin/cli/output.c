@@ -40,7 +40,7 @@ static void print_string(const char *value)
     gg_text_add_json(&text, value);
     if (text.cut) {
         text = GG_TEXT(buffer);
-        gg_text_add_json(&text, gg_shown(value).text);
+        gg_text_add_json(&text, gg_escaped(value).text);
     }
     printf("%s", buffer);
 }

@@ -44,8 +44,8 @@ static int describe_this_job(bool json)
     } else {
         const char *why = getenv(GG_ENV_NO_PORTS);
         ports.range = (struct gg_range){0, 0};
-        gg_advise(gg_find(&findings, GG_NO_PORTS, "this job has no ports of its own: %s",
-                          why ? gg_shown(why).text : "gpuguard does not run on its node"),
+        gg_advise(gg_add_finding(&findings, GG_NO_PORTS, "this job has no ports of its own: %s",
+                                 why ? gg_escaped(why).text : "gpuguard does not run on its node"),
                   "%s", gg_explanation(GG_NO_PORTS)->remedy);
     }
     if (getenv(GG_ENV_UNLEASED))
@@ -99,10 +99,10 @@ static int describe_other_job(const char *typed, bool json)
     if (!valid || (mark && (!strchr("_+", mark) ||
                             !gg_span_number(gg_span_from(rest, 1), UINT32_MAX, &index))))
         return gg_could_not("'%s' is not a job id, such as 4200, 4200_7 or 4200+1",
-                            gg_shown(typed).text);
+                            gg_escaped(typed).text);
 
     struct gg_job_state job = gg_controller_find_job((uint32_t)id, mark, (uint32_t)index);
-    struct gg_shown name = gg_shown(typed);
+    struct gg_label name = gg_escaped(typed);
     if (job.state == GG_JOB_UNANSWERED)
         return gg_could_not("cannot reach Slurm %s's controller from here",
                             gg_slurm_release().text);

@@ -121,8 +121,9 @@ static void print_job_json(const struct gg_job_ports *ports, const struct job_re
 static void print_job_text(const struct gg_job_ports *ports, const struct job_recipes *recipes)
 {
     const struct service *end = recipes->services + GG_COUNT(recipes->services);
-    printf("Job %s has ports %u-%u on %s. Its rendezvous port is %u.\n", gg_shown(ports->job).text,
-           ports->range.first, ports->range.last, this_host(), ports->services.rendezvous);
+    printf("Job %s has ports %u-%u on %s. Its rendezvous port is %u.\n",
+           gg_escaped(ports->job).text, ports->range.first, ports->range.last, this_host(),
+           ports->services.rendezvous);
     printf("\n1. In the job, start what you need:\n");
     for (const struct service *service = recipes->services; service < end; service++) {
         printf("     %s\n", service->start.text);

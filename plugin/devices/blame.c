@@ -6,11 +6,11 @@
 #include <sys/utsname.h>
 #include <syslog.h>
 
-struct gg_shown gg_node_name(char *const *environment)
+struct gg_label gg_node_name(char *const *environment)
 {
     const char *name = gg_env(environment, "SLURMD_NODENAME");
     struct utsname host;
-    return gg_shown(name ? name : uname(&host) == 0 ? host.nodename : "");
+    return gg_escaped(name ? name : uname(&host) == 0 ? host.nodename : "");
 }
 
 void gg_assign_blame(struct gg_findings *findings, char *const *environment)
@@ -21,7 +21,7 @@ void gg_assign_blame(struct gg_findings *findings, char *const *environment)
             gg_advise(finding, "The fault is in the request, not in the node.");
         if (finding->fault != GG_FAULT_NODE)
             continue;
-        struct gg_shown node = gg_node_name(environment);
+        struct gg_label node = gg_node_name(environment);
         char buffer[sizeof node.text * 2];
         struct gg_text word = GG_TEXT(buffer);
         gg_text_add_shell(&word, node.text);

@@ -8,7 +8,7 @@ struct comparison {
     const char *list;
     int reachable;
     struct gg_selection selection;
-    struct gg_shown setting; /* VARIABLE='list' */
+    struct gg_label setting; /* VARIABLE='list' */
 };
 
 static size_t count_entries(const char *list)
@@ -32,11 +32,12 @@ static bool check_files(const struct gg_grant *grant, const struct gg_device_fil
     if (!grant->known)
         needed = 1;
     if (files->blocked && needed)
-        gg_find(findings, GG_DEVICES_UNREACHABLE, "this task may not open %s", files->blocked);
+        gg_add_finding(findings, GG_DEVICES_UNREACHABLE, "this task may not open %s",
+                       files->blocked);
     else if (files->reachable < needed)
-        gg_find(findings, GG_DEVICES_UNREACHABLE,
-                "this task needs %u GPU%s, and may open %u of the node's %u device files", needed,
-                needed == 1 ? "" : "s", files->reachable, files->present);
+        gg_add_finding(findings, GG_DEVICES_UNREACHABLE,
+                       "this task needs %u GPU%s, and may open %u of the node's %u device files",
+                       needed, needed == 1 ? "" : "s", files->reachable, files->present);
     else
         return true;
     return false;
@@ -44,8 +45,8 @@ static bool check_files(const struct gg_grant *grant, const struct gg_device_fil
 
 static void advise_flaw(const struct comparison *comparison, struct gg_finding *finding)
 {
-    struct gg_shown entry =
-        gg_shown_part(comparison->selection.flawed.at, comparison->selection.flawed.length);
+    struct gg_label entry =
+        gg_escaped_part(comparison->selection.flawed.at, comparison->selection.flawed.length);
     switch (comparison->selection.flaw) {
     case GG_LIST_SOUND:
         break;
@@ -62,7 +63,7 @@ static void advise_flaw(const struct comparison *comparison, struct gg_finding *
     case GG_LIST_NO_SUCH_GPU:
         gg_advise(finding, "The list ends at '%s': the GPUs within reach here are %s.", entry.text,
                   comparison->reachable > 0
-                      ? gg_mask_shown(gg_mask_first((unsigned)comparison->reachable)).text
+                      ? gg_mask_label(gg_mask_first((unsigned)comparison->reachable)).text
                       : "none");
         break;
     case GG_LIST_REPEAT:
@@ -84,9 +85,9 @@ static void advise_remedy(const struct comparison *comparison, struct gg_finding
     const struct gg_grant *grant = comparison->grant;
     if (was_changed(comparison) && grant->given)
         gg_advise(finding, "Slurm set it to %s: remove the line that changes it.",
-                  gg_shown(grant->given).text);
+                  gg_escaped(grant->given).text);
     else if (finding->code == GG_FOREIGN_GPUS && grant->own_known)
-        gg_advise(finding, "This job's GPUs are %s.", gg_mask_shown(grant->own).text);
+        gg_advise(finding, "This job's GPUs are %s.", gg_mask_label(grant->own).text);
     else if (finding->code == GG_GPUS_HIDDEN)
         gg_advise(finding, "Correct %s, or unset it.", comparison->variable);
 }
@@ -113,7 +114,7 @@ static void list_foreign(const struct comparison *comparison, struct gg_text *fo
             continue;
         if (id < 0 ? all_given_by_uuid && entry.at[0] == grant->given[0]
                    : grant->own_known && id < GG_MAX_GPUS && !(grant->own >> (unsigned)id & 1)) {
-            gg_text_join(foreign, ",", by_uuid ? GG_SPAN_SHOWN(entry) : "");
+            gg_text_join(foreign, ",", by_uuid ? GG_ESCAPED_SPAN(entry) : "");
             if (!by_uuid)
                 gg_text_add(foreign, "%d", id);
         }
@@ -137,17 +138,19 @@ static void judge(const struct comparison *comparison, struct gg_findings *findi
     list_foreign(comparison, &foreign);
     struct gg_finding *finding;
     if (!count)
-        finding = gg_find(findings, GG_GPUS_HIDDEN, "%s selects no GPU", setting);
+        finding = gg_add_finding(findings, GG_GPUS_HIDDEN, "%s selects no GPU", setting);
     else if (foreign.length)
-        finding = gg_find(findings, GG_FOREIGN_GPUS,
-                          "%s reaches for GPU %s, which this job does not hold", setting, buffer);
+        finding =
+            gg_add_finding(findings, GG_FOREIGN_GPUS,
+                           "%s reaches for GPU %s, which this job does not hold", setting, buffer);
     else if (loses_something(comparison))
-        finding = gg_find(findings, GG_DEVICE_LIST_CUT, "%s selects only %zu GPU%s", setting, count,
-                          count == 1 ? "" : "s");
+        finding = gg_add_finding(findings, GG_DEVICE_LIST_CUT, "%s selects only %zu GPU%s", setting,
+                                 count, count == 1 ? "" : "s");
     else {
         if (was_changed(comparison))
-            gg_find(findings, GG_DEVICE_SUBSET,
-                    "%s was not set by Slurm, and selects %zu of this job's GPUs", setting, count);
+            gg_add_finding(findings, GG_DEVICE_SUBSET,
+                           "%s was not set by Slurm, and selects %zu of this job's GPUs", setting,
+                           count);
         return;
     }
     advise_flaw(comparison, finding);
@@ -169,10 +172,10 @@ static void check_hip_list(char *const *environment, const struct comparison *ro
     gg_read_hip_list(list, (int)rocr->selection.count, &selection);
     if (selection.flaw == GG_LIST_SOUND || selection.count == rocr->selection.count)
         return;
-    struct gg_finding *finding =
-        gg_find(findings, selection.count ? GG_DEVICE_LIST_CUT : GG_GPUS_HIDDEN,
-                "%s='%s' selects %zu of the %zu GPUs that %s leaves", variable, gg_shown(list).text,
-                selection.count, rocr->selection.count, rocr->setting.text);
+    struct gg_finding *finding = gg_add_finding(
+        findings, selection.count ? GG_DEVICE_LIST_CUT : GG_GPUS_HIDDEN,
+        "%s='%s' selects %zu of the %zu GPUs that %s leaves", variable, gg_escaped(list).text,
+        selection.count, rocr->selection.count, rocr->setting.text);
     gg_advise(finding, "On AMD nodes it counts from 0 within those GPUs: unset %s.", variable);
 }
 
@@ -189,7 +192,7 @@ void gg_check_devices(char *const *environment, const struct gg_grant *grant,
     comparison.list = gg_env(environment, comparison.variable);
     gg_format(comparison.setting.text, sizeof comparison.setting.text,
               comparison.list ? "%s='%.150s'" : "an unset %s%s", comparison.variable,
-              gg_shown(comparison.list).text);
+              gg_escaped(comparison.list).text);
     if (files->vendor == GG_VENDOR_AMD)
         gg_read_rocr_list(comparison.list, inventory->count, &comparison.selection);
     else

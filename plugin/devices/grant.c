@@ -95,7 +95,7 @@ void gg_grant_record(const struct gg_grant *grant, struct gg_env_changes *change
 {
     gg_env_change_number(changes, GG_ENV_HOLDS, grant->holds);
     gg_env_change(changes, GG_ENV_GIVEN, grant->given);
-    gg_env_change(changes, GG_ENV_OWN, grant->own_known ? gg_mask_shown(grant->own).text : NULL);
+    gg_env_change(changes, GG_ENV_OWN, grant->own_known ? gg_mask_label(grant->own).text : NULL);
 }
 
 struct gg_grant gg_grant_recorded(char *const *environment)
@@ -114,9 +114,9 @@ void gg_check_empty_step(const struct gg_launch *launch, struct gg_findings *fin
     if (launch->is_batch || !gg_job_has_gpus(launch) || gg_launch_holds(launch) ||
         gg_env(launch->environment, GG_ENV_NO_GPU))
         return;
-    struct gg_finding *finding = gg_find(
+    struct gg_finding *finding = gg_add_finding(
         findings, GG_STEP_WITHOUT_GPUS, "the job holds GPUs %s on %s, but this step got none",
-        gg_shown(launch->job_gpus).text, gg_node_name(launch->environment).text);
+        gg_escaped(launch->job_gpus).text, gg_node_name(launch->environment).text);
     gg_advise(finding, "Steps get only the GPUs that are asked for by name, as with --gres=gpu:1.");
     gg_advise(finding, "If this step needs none, give srun --gres=none.");
 }
@@ -125,8 +125,8 @@ void gg_report_no_gpu(char *const *environment, struct gg_findings *findings)
 {
     const char *suggest = gg_env(environment, GG_ENV_SUGGEST);
     struct gg_finding *finding =
-        gg_find(findings, GG_NO_GPU_ALLOCATED, "Slurm gave this task no GPU on %s",
-                gg_node_name(environment).text);
+        gg_add_finding(findings, GG_NO_GPU_ALLOCATED, "Slurm gave this task no GPU on %s",
+                       gg_node_name(environment).text);
     if (gg_env(environment, GG_ENV_ASKED)) {
         finding->fault = GG_FAULT_SITE;
         gg_advise(finding, "The job asked for one when it was submitted. Submit it again: Slurm "
@@ -134,7 +134,7 @@ void gg_report_no_gpu(char *const *environment, struct gg_findings *findings)
         return;
     }
     gg_advise(finding, "Ask for one with %s, in a partition that has GPUs.",
-              gg_shown(suggest ? suggest : "--gres=gpu:1").text);
+              gg_escaped(suggest ? suggest : "--gres=gpu:1").text);
 }
 
 static const char hidden_lists[][24] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};

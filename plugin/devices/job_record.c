@@ -24,7 +24,7 @@ static struct name name_of(uint32_t job)
 int gg_job_record_write(int folder, uint32_t job, const char *gpus)
 {
     char line[RECORD_MAX];
-    gg_format(line, sizeof line, HEADER "%s\n", gg_shown(gpus).text);
+    gg_format(line, sizeof line, HEADER "%s\n", gg_escaped(gpus).text);
     /* Better no record than the one from before a requeue. */
     gg_job_record_remove(folder, job);
     return gg_folder_write(folder, name_of(job).text, line, strlen(line));

@@ -165,12 +165,12 @@ uint64_t gg_mask_first(unsigned count)
     return count >= GG_MAX_GPUS ? UINT64_MAX : (1ULL << count) - 1;
 }
 
-struct gg_shown gg_mask_shown(uint64_t mask)
+struct gg_label gg_mask_label(uint64_t mask)
 {
-    struct gg_shown shown;
-    struct gg_text text = GG_TEXT(shown.text);
+    struct gg_label label;
+    struct gg_text text = GG_TEXT(label.text);
     for (unsigned id = 0; id < GG_MAX_GPUS; id++)
         if (mask >> id & 1)
             gg_text_add(&text, "%s%u", text.length ? "," : "", id);
-    return shown;
+    return label;
 }

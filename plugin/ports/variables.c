@@ -116,7 +116,7 @@ bool gg_port_variables(const struct gg_port_step *step, struct gg_env_changes *c
 
 void gg_report_unleased_rendezvous(struct gg_findings *findings)
 {
-    gg_advise(gg_find(findings, GG_RENDEZVOUS_NOT_LEASED,
-                      "the rendezvous port is not one of this job's own on its first node"),
+    gg_advise(gg_add_finding(findings, GG_RENDEZVOUS_NOT_LEASED,
+                             "the rendezvous port is not one of this job's own on its first node"),
               "If it turns out to be taken, start the work from a batch script.");
 }

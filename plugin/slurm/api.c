@@ -36,9 +36,9 @@ bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds)
     return result.end == GG_CHILD_EXITED && result.status == 0;
 }
 
-struct gg_shown gg_slurm_release(void)
+struct gg_label gg_slurm_release(void)
 {
-    struct gg_shown release;
+    struct gg_label release;
     gg_format(release.text, sizeof release.text, "%02d.%02d",
               SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER), SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
     return release;

@@ -69,9 +69,10 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
             if (plugin.at[plugin.length - 1] == '\r')
                 gg_format(line->passed_over, sizeof line->passed_over,
                           "%s:%zu ends in a carriage return: save the file with Unix line ends",
-                          gg_shown(path).text, number);
+                          gg_escaped(path).text, number);
         } else if (loads && line->found) {
-            gg_format(line->repeated, sizeof line->repeated, "%s:%zu", gg_shown(path).text, number);
+            gg_format(line->repeated, sizeof line->repeated, "%s:%zu", gg_escaped(path).text,
+                      number);
         } else if (loads) {
             line->found = true;
             line->required = required;
@@ -82,7 +83,7 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
         } else if (names_gpuguard(plugin) || names_gpuguard(keyword)) {
             gg_format(line->passed_over, sizeof line->passed_over,
                       "%s:%zu starts with '%s', where Slurm wants exactly optional or required%s",
-                      gg_shown(path).text, number, GG_SPAN_SHOWN(keyword),
+                      gg_escaped(path).text, number, GG_ESCAPED_SPAN(keyword),
                       keyword.at[0] == '\xef' ? ": save the file without a byte-order mark" : "");
         }
     }
@@ -100,10 +101,11 @@ static int read_file(struct reading *reading, const char *path)
         return -1;
     if (length > 1 && (gg_span_find((struct gg_span){text, 2}, "\xff") >= 0))
         gg_format(reading->line->passed_over, sizeof reading->line->passed_over,
-                  "%s is in UTF-16: save it as UTF-8", gg_shown(path).text);
+                  "%s is in UTF-16: save it as UTF-8", gg_escaped(path).text);
     else if (strchr(text, '\r') && !strchr(text, '\n'))
         gg_format(reading->line->passed_over, sizeof reading->line->passed_over,
-                  "%s has only carriage returns: save it with Unix line ends", gg_shown(path).text);
+                  "%s has only carriage returns: save it with Unix line ends",
+                  gg_escaped(path).text);
     read_text(reading, path, (struct gg_span){text, length});
     free(text);
     return 0;

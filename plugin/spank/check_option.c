@@ -28,7 +28,7 @@ static int take_value(int id, const char *value, int remote)
     if (typed != GG_CHECK_UNSET || remote)
         return 0;
     slurm_error("gpuguard: --gpu-check takes warn, watch, off or no value, not '%s'",
-                gg_shown(value).text);
+                gg_escaped(value).text);
     return -1;
 }
 

@@ -120,7 +120,7 @@ static void tell_user(const struct gg_settings *settings, bool is_quiet,
             continue;
         known.warned[finding->code] = seen_now[finding->code] = true;
         if (is_refusal && settings->help_url)
-            gg_advise(finding, "More: %s", gg_shown(settings->help_url).text);
+            gg_advise(finding, "More: %s", gg_escaped(settings->help_url).text);
         if (is_refusal && settings->submit == GG_WARN)
             finding->severity = GG_WARNING;
         gg_finding_print(STDERR_FILENO, finding, program_invocation_short_name);
@@ -158,8 +158,8 @@ static void warn_of_late_option(unsigned component)
 {
     struct gg_findings findings;
     findings.count = 0;
-    gg_advise(gg_find(&findings, GG_LATE_GPU_CHECK,
-                      "--gpu-check has no effect on component %u alone", component),
+    gg_advise(gg_add_finding(&findings, GG_LATE_GPU_CHECK,
+                             "--gpu-check has no effect on component %u alone", component),
               "%s", "Put it on the first component, where it covers them all.");
     gg_findings_print(STDERR_FILENO, &findings, program_invocation_short_name);
 }

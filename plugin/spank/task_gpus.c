@@ -87,11 +87,11 @@ static int run_full_check(struct inspection *inspection)
     if (result.end == GG_CHILD_EXITED && (!result.status || result.status == GG_TASK_CHECK_FAILED))
         return result.status != 0;
     struct gg_finding *finding =
-        gg_find(&inspection->findings, GG_NOT_CHECKED, "the driver was not asked, because %s %s",
-                gg_shown(command).text,
-                result.end == GG_CHILD_TIMED_OUT ? "did not finish"
-                : result.end == GG_CHILD_CRASHED ? "was killed or crashed"
-                                                 : "did not start");
+        gg_add_finding(&inspection->findings, GG_NOT_CHECKED,
+                       "the driver was not asked, because %s %s", gg_escaped(command).text,
+                       result.end == GG_CHILD_TIMED_OUT ? "did not finish"
+                       : result.end == GG_CHILD_CRASHED ? "was killed or crashed"
+                                                        : "did not start");
     finding->severity = GG_WARNING;
     return -1;
 }

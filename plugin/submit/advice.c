@@ -14,7 +14,7 @@ struct gg_names gg_types_on_offer(const struct gg_partition *partition)
     struct gg_text text = GG_TEXT(names.text);
     gg_partition_types(partition, &types);
     for (struct gg_span rest = gg_span(buffer), type; gg_span_next(&rest, ',', &type);)
-        gg_text_join(&text, ", ", !rest.at && types.cut ? "..." : GG_SPAN_SHOWN(type));
+        gg_text_join(&text, ", ", !rest.at && types.cut ? "..." : GG_ESCAPED_SPAN(type));
     return names;
 }
 
@@ -36,7 +36,7 @@ struct gg_names gg_suggested_request(const struct gg_submission *submission,
         gg_format(flag.text, sizeof flag.text, "--gres=gpu:%s%s%" PRIu64,
                   needs_type ? type.text : "", needs_type ? ":" : "", gg_at_least_one(gpus));
     else
-        gg_format(flag.text, sizeof flag.text, "%s", gg_shown(settings->suggest).text);
+        gg_format(flag.text, sizeof flag.text, "%s", gg_escaped(settings->suggest).text);
     return flag;
 }
 
@@ -72,7 +72,7 @@ struct gg_names gg_partitions_for(const struct gg_submission *submission, const 
                           : !gg_is_gpu_partition(partition, submission->settings) &&
                                 (gpu_nodes < partition->nodes || lends_cpus);
         if (suits && !(partition->flags & unfit)) {
-            gg_text_join(&text, " or ", gg_shown(partition->name).text);
+            gg_text_join(&text, " or ", gg_escaped(partition->name).text);
             listed++;
         }
     }
@@ -105,7 +105,7 @@ void gg_advise_origin(const struct gg_submission *submission, const struct gg_ta
         gg_advise(finding, "The job names no partition, so it goes to the default one.");
     else if (targets->origin == GG_FROM_RESERVATION)
         gg_advise(finding, "The partition comes from reservation %s.",
-                  gg_shown(request->reservation).text);
+                  gg_escaped(request->reservation).text);
     else if (gg_list_has(invocation->flags, gg_span("partition")))
         gg_advise(finding, "The partition comes from the command line.");
     else if (variable.value)
@@ -118,7 +118,7 @@ void gg_advise_origin(const struct gg_submission *submission, const struct gg_ta
     if (!gg_list_has(request->partitions, gg_span(partition->name)))
         gg_advise(finding, "It stands in for a partition that is closed.");
     else if (targets->count > 1)
-        gg_advise(finding, "The job may land in any of %s.", gg_shown(request->partitions).text);
+        gg_advise(finding, "The job may land in any of %s.", gg_escaped(request->partitions).text);
 }
 
 static void add_replacement(const struct gg_invocation *invocation,
@@ -130,7 +130,7 @@ static void add_replacement(const struct gg_invocation *invocation,
                     ignored->option);
     else if (variable.value)
         gg_text_add(why, "%s=%s in your environment replaces it: unset that", variable.name,
-                    gg_shown(variable.value).text);
+                    gg_escaped(variable.value).text);
     else if (ignored->other_line)
         gg_text_add(why, "a later --%s (line %zu) replaces it: write one, with commas",
                     ignored->option, ignored->other_line);
@@ -153,7 +153,7 @@ static void add_reason(const struct gg_invocation *invocation, const struct gg_i
         break;
     case GG_MISSPELT:
         gg_text_add(why, "the line starts with '%s': spell it #SBATCH",
-                    GG_SPAN_SHOWN(ignored->prefix));
+                    GG_ESCAPED_SPAN(ignored->prefix));
         break;
     case GG_PBS_NGPUS:
         gg_text_add(why, "Slurm does not translate that #PBS resource: use an #SBATCH line");
@@ -165,7 +165,8 @@ static void add_reason(const struct gg_invocation *invocation, const struct gg_i
         gg_text_add(why, "'# SBATCH' is a comment: remove the space");
         break;
     case GG_COMMENTED_OUT:
-        gg_text_add(why, "'%s' is commented out: make it #SBATCH", GG_SPAN_SHOWN(ignored->prefix));
+        gg_text_add(why, "'%s' is commented out: make it #SBATCH",
+                    GG_ESCAPED_SPAN(ignored->prefix));
         break;
     case GG_ONLY_ON_SRUN:
         gg_text_add(why, "srun can only use GPUs that the job asked for: add an #SBATCH line");
@@ -181,7 +182,7 @@ static void advise_other_gres(const char *gres, struct gg_finding *finding)
     if (!gg_span_is_any_case(typed, "none"))
         gg_advise(finding,
                   "--gres=%s asks for none: the form is --gres=gpu:COUNT or --gres=gpu:TYPE:COUNT.",
-                  GG_SPAN_SHOWN(typed));
+                  GG_ESCAPED_SPAN(typed));
 }
 
 void gg_advise_ignored_request(const struct gg_invocation *invocation, struct gg_finding *finding)
@@ -190,15 +191,15 @@ void gg_advise_ignored_request(const struct gg_invocation *invocation, struct gg
     if (gg_find_gpu_option(gg_span(invocation->trailing), &words))
         gg_advise(finding,
                   "%s follows the script or program, so Slurm passes it on: move it forward.",
-                  GG_SPAN_SHOWN(words));
+                  GG_ESCAPED_SPAN(words));
 
     char buffer[512];
     struct gg_text why = GG_TEXT(buffer);
     struct gg_ignored ignored = gg_script_find_ignored(&invocation->script, invocation->component);
     add_reason(invocation, &ignored, &why);
     if (why.length)
-        gg_advise(finding, "%s:%zu has %s, but %s.", gg_shown(invocation->script.name).text,
-                  ignored.line, GG_SPAN_SHOWN(ignored.words), buffer);
+        gg_advise(finding, "%s:%zu has %s, but %s.", gg_escaped(invocation->script.name).text,
+                  ignored.line, GG_ESCAPED_SPAN(ignored.words), buffer);
     else if (invocation->gres)
         advise_other_gres(invocation->gres, finding);
 }

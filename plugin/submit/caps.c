@@ -110,10 +110,10 @@ void gg_judge_caps(const struct gg_submission *submission, const struct gg_targe
     struct share share = least_cpus(request);
     uint64_t asked = gg_divide_up(share.amount, share.gpus);
     if (partition && asked > allowed) {
-        struct gg_finding *finding =
-            gg_find(findings, GG_TOO_MANY_CPUS_PER_GPU,
-                    "this job asks for %" PRIu64 " CPUs per GPU, and partition %s allows %" PRIu64,
-                    asked, gg_shown(partition->name).text, allowed);
+        struct gg_finding *finding = gg_add_finding(
+            findings, GG_TOO_MANY_CPUS_PER_GPU,
+            "this job asks for %" PRIu64 " CPUs per GPU, and partition %s allows %" PRIu64, asked,
+            gg_escaped(partition->name).text, allowed);
         gg_advise(finding,
                   "Ask for fewer CPUs, as with --cpus-per-gpu=%" PRIu64 "%s, or for more GPUs.",
                   allowed, request->cpus_per_task ? " in place of -c (--cpus-per-task)" : "");
@@ -123,10 +123,10 @@ void gg_judge_caps(const struct gg_submission *submission, const struct gg_targe
     share = least_megabytes(request);
     asked = gg_divide_up(share.amount, share.gpus);
     if (partition && asked > allowed) {
-        struct gg_finding *finding =
-            gg_find(findings, GG_TOO_MUCH_MEMORY_PER_GPU,
-                    "this job asks for %s of memory per GPU, and partition %s allows %s",
-                    size_of(asked).text, gg_shown(partition->name).text, size_of(allowed).text);
+        struct gg_finding *finding = gg_add_finding(
+            findings, GG_TOO_MUCH_MEMORY_PER_GPU,
+            "this job asks for %s of memory per GPU, and partition %s allows %s",
+            size_of(asked).text, gg_escaped(partition->name).text, size_of(allowed).text);
         gg_advise(finding, "Ask for less memory, as with --mem-per-gpu=%s%s, or for more GPUs.",
                   size_of(allowed).text,
                   request->mb_per_gpu   ? ""

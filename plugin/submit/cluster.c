@@ -95,7 +95,7 @@ void gg_partition_types(const struct gg_partition *partition, struct gg_text *ty
         for (struct gg_span rest = gg_span(partition->groups[i].gpus);
              next_gpus(&rest, &type, &count);)
             if (type.length && !gg_list_has(types->data, type))
-                gg_text_join(types, ",", GG_SPAN_SHOWN(type));
+                gg_text_join(types, ",", GG_ESCAPED_SPAN(type));
     }
 }
 

@@ -20,7 +20,7 @@ void gg_node_gpus(const char *gres, struct gg_text *gpus)
                 type = field;
         }
         if (count)
-            gg_text_add(gpus, "%s%s:%u", gpus->length ? "," : "", GG_SPAN_SHOWN(type),
+            gg_text_add(gpus, "%s%s:%u", gpus->length ? "," : "", GG_ESCAPED_SPAN(type),
                         (unsigned)count);
     }
 }

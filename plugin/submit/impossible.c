@@ -72,7 +72,7 @@ static struct gg_names typed(const struct trial *trial, const char *after)
 {
     struct gg_names words;
     const char *type = trial->demand->type;
-    gg_format(words.text, sizeof words.text, "%s%s", gg_shown(type).text, type[0] ? after : "");
+    gg_format(words.text, sizeof words.text, "%s%s", gg_escaped(type).text, type[0] ? after : "");
     return words;
 }
 
@@ -84,7 +84,7 @@ static void advise_inventory(const struct trial *trial, struct gg_finding *findi
         const struct gg_node_group *group = &trial->partition->groups[i];
         gg_text_add(&text, "%s%" PRIu64 " node%s with gpu%s%s", i ? "; " : "", group->nodes,
                     group->nodes == 1 ? "" : "s", group->gpus[0] == ':' ? "" : ":",
-                    gg_shown(group->gpus).text);
+                    gg_escaped(group->gpus).text);
     }
     gg_advise(finding, "It has %s.", buffer);
 }
@@ -98,15 +98,15 @@ static void advise_partitions(const struct trial *trial, struct gg_finding *find
 
 static struct gg_finding *note_unknown_type(const struct trial *trial, struct gg_findings *findings)
 {
-    struct gg_finding *finding =
-        gg_find(findings, GG_UNKNOWN_GPU_TYPE, "partition %s has no GPU of type %s",
-                gg_shown(trial->partition->name).text, gg_shown(trial->demand->type).text);
+    struct gg_finding *finding = gg_add_finding(
+        findings, GG_UNKNOWN_GPU_TYPE, "partition %s has no GPU of type %s",
+        gg_escaped(trial->partition->name).text, gg_escaped(trial->demand->type).text);
     char buffer[1024];
     struct gg_text types = GG_TEXT(buffer);
     gg_partition_types(trial->partition, &types);
     struct gg_span nearest = gg_nearest(gg_span(trial->demand->type), buffer);
     if (gg_span_is_any_case(nearest, trial->demand->type))
-        gg_advise(finding, "Types are case-sensitive: write %s.", GG_SPAN_SHOWN(nearest));
+        gg_advise(finding, "Types are case-sensitive: write %s.", GG_ESCAPED_SPAN(nearest));
     if (strchr(trial->demand->type, '$'))
         gg_advise(finding,
                   "Slurm expands no variables in #SBATCH lines: give it on the command line.");
@@ -122,11 +122,11 @@ static struct gg_finding *note_small_nodes(const struct trial *trial, struct gg_
 {
     const struct gg_demand *demand = trial->demand;
     uint64_t most = gg_partition_most_per_node(trial->partition, demand->type);
-    struct gg_finding *finding = gg_find(
+    struct gg_finding *finding = gg_add_finding(
         findings, GG_TOO_MANY_GPUS,
         "this job needs %" PRIu64
         " %sGPUs on one node, and no node of partition %s has over %" PRIu64,
-        trial->per_node, typed(trial, " ").text, gg_shown(trial->partition->name).text, most);
+        trial->per_node, typed(trial, " ").text, gg_escaped(trial->partition->name).text, most);
     advise_inventory(trial, finding);
     if (demand->count <= gg_partition_total(trial->partition, demand->type, UINT64_MAX))
         gg_advise(finding,
@@ -142,11 +142,11 @@ static struct gg_finding *note_few_nodes(const struct trial *trial, struct gg_fi
     const struct gg_partition *partition = trial->partition;
     uint64_t able = gg_partition_nodes_with(partition, trial->demand->type, trial->per_node);
     struct gg_finding *finding =
-        gg_find(findings, GG_TOO_FEW_GPU_NODES,
-                "this job needs %" PRIu64 " nodes with %" PRIu64
-                " %sGPU%s each, and partition %s has %" PRIu64,
-                trial->nodes, trial->per_node, typed(trial, " ").text,
-                trial->per_node == 1 ? "" : "s", gg_shown(partition->name).text, able);
+        gg_add_finding(findings, GG_TOO_FEW_GPU_NODES,
+                       "this job needs %" PRIu64 " nodes with %" PRIu64
+                       " %sGPU%s each, and partition %s has %" PRIu64,
+                       trial->nodes, trial->per_node, typed(trial, " ").text,
+                       trial->per_node == 1 ? "" : "s", gg_escaped(partition->name).text, able);
     advise_inventory(trial, finding);
     if (trial->demand->scope != GG_PER_NODE) {
         gg_advise(finding, "Each node must supply GPUs: ask for -N %" PRIu64 ".", able);
@@ -166,11 +166,11 @@ static struct gg_finding *note_few_nodes(const struct trial *trial, struct gg_fi
 static struct gg_finding *note_few_in_all(const struct trial *trial, struct gg_findings *findings)
 {
     uint64_t in_all = gg_partition_total(trial->partition, trial->demand->type, UINT64_MAX);
-    struct gg_finding *finding =
-        gg_find(findings, GG_TOO_MANY_GPUS,
-                "this job needs %" PRIu64 " %sGPUs, and partition %s has %" PRIu64 "%s",
-                trial->total, typed(trial, " ").text, gg_shown(trial->partition->name).text,
-                trial->supply, trial->supply < in_all ? " on as many nodes as the job allows" : "");
+    struct gg_finding *finding = gg_add_finding(
+        findings, GG_TOO_MANY_GPUS,
+        "this job needs %" PRIu64 " %sGPUs, and partition %s has %" PRIu64 "%s", trial->total,
+        typed(trial, " ").text, gg_escaped(trial->partition->name).text, trial->supply,
+        trial->supply < in_all ? " on as many nodes as the job allows" : "");
     advise_inventory(trial, finding);
     gg_advise(finding, "Ask for at most %" PRIu64 "%s.", trial->supply,
               trial->total <= in_all ? ", or for more nodes" : "");
@@ -200,9 +200,9 @@ void gg_note_impossible(const struct gg_submission *submission, const struct gg_
     case NONE:
         return;
     case NO_GPUS:
-        finding = gg_find(findings, GG_PARTITION_HAS_NO_GPUS,
-                          "this job asks for GPUs, and partition %s has none",
-                          gg_shown(closest.partition->name).text);
+        finding = gg_add_finding(findings, GG_PARTITION_HAS_NO_GPUS,
+                                 "this job asks for GPUs, and partition %s has none",
+                                 gg_escaped(closest.partition->name).text);
         gg_advise_origin(submission, targets, closest.partition, finding);
         advise_partitions(&closest, finding);
         break;

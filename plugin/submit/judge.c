@@ -22,10 +22,10 @@ static void refuse_without_gpu(const struct gg_submission *submission,
                                const struct gg_targets *targets,
                                const struct gg_partition *partition, struct gg_findings *findings)
 {
-    struct gg_finding *finding =
-        gg_find(findings, GG_NO_GPU_REQUEST, "partition %s is for GPU jobs, and %s asks for no GPU",
-                gg_shown(partition->name).text,
-                submission->invocation->heterogeneous ? "a component of this job" : "this job");
+    struct gg_finding *finding = gg_add_finding(
+        findings, GG_NO_GPU_REQUEST, "partition %s is for GPU jobs, and %s asks for no GPU",
+        gg_escaped(partition->name).text,
+        submission->invocation->heterogeneous ? "a component of this job" : "this job");
     if (submission->invocation->heterogeneous)
         gg_advise(finding, "It is component %u, counting from 0. Each needs a request of its own.",
                   submission->invocation->component);
@@ -49,10 +49,10 @@ static void refuse_without_gpu(const struct gg_submission *submission,
 static void report_whole_nodes(const struct gg_submission *submission,
                                const struct gg_partition *partition, struct gg_findings *findings)
 {
-    struct gg_finding *finding = gg_find(
+    struct gg_finding *finding = gg_add_finding(
         findings, GG_EXCLUSIVE_WITHOUT_GPUS,
         "this job takes whole nodes of partition %s and names no GPU, so srun steps get none",
-        gg_shown(partition->name).text);
+        gg_escaped(partition->name).text);
     if (submission->settings->exclusive == GG_EXCLUSIVE_REFUSE)
         finding->severity = GG_ERROR;
     gg_advise_ignored_request(submission->invocation, finding);
@@ -102,9 +102,9 @@ static void judge_type(const struct gg_submission *submission, const struct gg_t
             (submission->cluster && !types.text[0]))
             continue;
         struct gg_finding *finding =
-            gg_find(findings, GG_GPU_TYPE_REQUIRED,
-                    "partition %s needs a GPU type, and this job names none",
-                    gg_shown(partition->name).text);
+            gg_add_finding(findings, GG_GPU_TYPE_REQUIRED,
+                           "partition %s needs a GPU type, and this job names none",
+                           gg_escaped(partition->name).text);
         gg_advise_type(request, partition, finding);
         return;
     }

@@ -52,10 +52,10 @@ bool gg_caller_is_exempt(const struct gg_settings *settings)
     return settings->exempt_groups && any_group_matches(settings->exempt_groups);
 }
 
-struct gg_shown gg_caller_name(void)
+struct gg_label gg_caller_name(void)
 {
     const struct passwd *user = getpwuid(getuid());
-    struct gg_shown name = gg_shown(user ? user->pw_name : "");
+    struct gg_label name = gg_escaped(user ? user->pw_name : "");
     if (!user)
         gg_format(name.text, sizeof name.text, "%u", (unsigned)getuid());
     return name;

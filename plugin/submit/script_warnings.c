@@ -80,19 +80,20 @@ static bool gives_port(struct gg_span code, const char *port)
 static void warn_of_devices(const struct gg_script *script, size_t line, struct gg_span assignment,
                             uint64_t gpus, struct gg_findings *findings)
 {
-    struct gg_finding *finding = gg_find(
-        findings, GG_SCRIPT_SETS_DEVICES,
-        "%s:%zu sets %s, but this job asks for %" PRIu64 " GPU%s on a node",
-        gg_shown(script->name).text, line, GG_SPAN_SHOWN(assignment), gpus, gpus == 1 ? "" : "s");
+    struct gg_finding *finding =
+        gg_add_finding(findings, GG_SCRIPT_SETS_DEVICES,
+                       "%s:%zu sets %s, but this job asks for %" PRIu64 " GPU%s on a node",
+                       gg_escaped(script->name).text, line, GG_ESCAPED_SPAN(assignment), gpus,
+                       gpus == 1 ? "" : "s");
     gg_advise(finding, "Remove it: Slurm sets the variable to the job's own GPUs.");
 }
 
 static void warn_of_port(const struct gg_script *script, size_t line, const struct tool *tool,
                          struct gg_findings *findings)
 {
-    struct gg_finding *finding =
-        gg_find(findings, GG_DEFAULT_PORT, "%s:%zu gives %s port %s, which another job may hold",
-                gg_shown(script->name).text, line, tool->title, tool->port);
+    struct gg_finding *finding = gg_add_finding(
+        findings, GG_DEFAULT_PORT, "%s:%zu gives %s port %s, which another job may hold",
+        gg_escaped(script->name).text, line, tool->title, tool->port);
     gg_advise(finding, "Write \"$%s\" in its place: that port is this job's own.", tool->variable);
 }
 

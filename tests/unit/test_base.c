@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static const struct {
-    const char *value, *shown, *json, *lua, *shell;
+    const char *value, *escaped, *json, *lua, *shell;
 } quotings[] = {
     {"a-b", "a-b", "\"a-b\"", "\"a-b\"", "a-b"},
     {"", "", "\"\"", "\"\"", "$''"},
@@ -24,7 +24,7 @@ START_TEST(text_stays_text)
 {
     char buffer[64];
     struct gg_text text = GG_TEXT(buffer);
-    ck_assert_str_eq(gg_shown(quotings[_i].value).text, quotings[_i].shown);
+    ck_assert_str_eq(gg_escaped(quotings[_i].value).text, quotings[_i].escaped);
     gg_text_add_json(&text, quotings[_i].value);
     ck_assert_str_eq(buffer, quotings[_i].json);
     text = GG_TEXT(buffer);
@@ -43,7 +43,7 @@ START_TEST(long_text_is_cut_and_says_so)
     ck_assert(!gg_format(small, sizeof small, "%s", "abcd"));
     ck_assert_str_eq(small, "abc");
     memset(large, 'x', sizeof large - 1);
-    ASSERT_HAS(gg_shown(large).text, "xx...");
+    ASSERT_HAS(gg_escaped(large).text, "xx...");
 }
 END_TEST
 
@@ -166,7 +166,7 @@ START_TEST(a_full_list_of_findings_drops_the_rest)
 {
     static struct gg_findings findings;
     for (int i = 0; i < 1000; i++)
-        gg_advise(gg_find(&findings, GG_ECC_ERRORS, "%d", i), "%2000d", i);
+        gg_advise(gg_add_finding(&findings, GG_ECC_ERRORS, "%d", i), "%2000d", i);
     ck_assert_uint_eq(findings.count, GG_COUNT(findings.items));
     ck_assert_str_eq(findings.items[0].seen, "0");
 }

@@ -28,7 +28,7 @@ START_TEST(properties_hold_for_shuffled_samples)
         }
         const char *broken = target->check(input, length);
         ck_assert_msg(!broken, "%s: %s, for '%s'", target->name, broken,
-                      gg_shown_part(input, length).text);
+                      gg_escaped_part(input, length).text);
         free(input);
     }
 }

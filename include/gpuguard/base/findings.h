@@ -17,7 +17,7 @@ struct gg_finding {
     enum gg_code code;
     enum gg_severity severity; /* starts as the catalogue's; a check may change either */
     enum gg_fault fault;
-    char seen[896];    /* one line; the caller has passed users' text through gg_shown */
+    char seen[896];    /* one line; the caller has passed users' text through gg_escaped */
     char advice[1280]; /* more lines, separated by newlines */
 };
 
@@ -29,8 +29,8 @@ struct gg_findings {
 };
 
 /* Never NULL: when the list is full, the finding goes where nobody reads it. */
-struct gg_finding *gg_find(struct gg_findings *findings, enum gg_code code, const char *seen, ...)
-    GG_PRINTF(3, 4);
+struct gg_finding *gg_add_finding(struct gg_findings *findings, enum gg_code code, const char *seen,
+                                  ...) GG_PRINTF(3, 4);
 /* Adds one line of advice. */
 void gg_advise(struct gg_finding *finding, const char *line, ...) GG_PRINTF(2, 3);
 

@@ -11,7 +11,7 @@ struct gg_span {
     size_t length;
 };
 
-#define GG_SPAN_SHOWN(span) gg_shown_part((span).at, (span).length).text
+#define GG_ESCAPED_SPAN(span) gg_escaped_part((span).at, (span).length).text
 
 /* NULL gives a used-up span. */
 struct gg_span gg_span(const char *text);

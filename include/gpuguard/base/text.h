@@ -34,11 +34,11 @@ void gg_text_add_shell(struct gg_text *text, const char *value);
 
 /* `value` made safe for a terminal: controls and broken UTF-8 become \xNN, a long one ends in ...
  */
-struct gg_shown {
+struct gg_label {
     char text[200];
 };
-struct gg_shown gg_shown_part(const char *value, size_t length);
-struct gg_shown gg_shown(const char *value);
+struct gg_label gg_escaped_part(const char *value, size_t length);
+struct gg_label gg_escaped(const char *value);
 
 /* Writes all of `data`, or as much as `fd` takes before it fails. */
 void gg_write_all(int fd, const char *data, size_t length);

@@ -39,4 +39,4 @@ void gg_read_hip_list(const char *list, int available, struct gg_selection *sele
 /* Reads Slurm's plain 0,1,3. False for anything else. */
 bool gg_mask_parse(const char *list, uint64_t *mask);
 uint64_t gg_mask_first(unsigned count);
-struct gg_shown gg_mask_shown(uint64_t mask);
+struct gg_label gg_mask_label(uint64_t mask);

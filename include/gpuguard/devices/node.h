@@ -22,7 +22,7 @@ struct gg_device_files gg_device_files_read(const char *dev);
 int gg_device_files_count(const struct gg_device_files *files);
 
 /* Slurm's name for this node, or else its host name. */
-struct gg_shown gg_node_name(char *const *environment);
+struct gg_label gg_node_name(char *const *environment);
 /* Adds whose fault each finding is and, for the node's, the way round it. */
 void gg_assign_blame(struct gg_findings *findings, char *const *environment);
 /* Sends the node's faults to syslog, or with `all` every warning and error. */

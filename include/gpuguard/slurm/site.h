@@ -7,7 +7,7 @@
 #define GG_BUILT_FOR_MARK "gpuguard-built-for="
 
 /* The release that this build is for, as 22.05. */
-struct gg_shown gg_slurm_release(void);
+struct gg_label gg_slurm_release(void);
 
 struct gg_site {
     bool has_library; /* without it, only the plugstack line is looked for, in the usual place */

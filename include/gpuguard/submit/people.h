@@ -6,4 +6,4 @@
 /* Also true when an exemption is set and the name service cannot say who the user is. */
 bool gg_caller_is_exempt(const struct gg_settings *settings);
 /* The calling user's name, or number. */
-struct gg_shown gg_caller_name(void);
+struct gg_label gg_caller_name(void);
