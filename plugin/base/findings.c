@@ -2,8 +2,7 @@
 
 #include "gpuguard/base/span.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -20,31 +19,41 @@ static const struct {
 struct gg_finding *gg_add_finding(struct gg_findings *findings, enum gg_code code, const char *seen,
                                   ...)
 {
-    struct gg_finding *finding = findings->count < GG_COUNT(findings->items)
-                                     ? &findings->items[findings->count++]
-                                     : &findings->overflow;
+    static struct gg_finding lost;
+    struct gg_finding *items = realloc(findings->items, (findings->count + 1) * sizeof *items);
+    if (items)
+        findings->items = items;
+    struct gg_finding *finding = items ? &items[findings->count++] : &lost;
     finding->code = code;
     finding->severity = catalogue[code].severity;
     finding->fault = catalogue[code].fault;
     finding->advice[0] = '\0';
+    struct gg_text text = GG_TEXT(finding->seen);
     va_list values;
     va_start(values, seen);
-    (void)vsnprintf(finding->seen, sizeof finding->seen, seen, values);
+    gg_text_add_values(&text, seen, values);
     va_end(values);
+    gg_text_mark_cut(&text);
     return finding;
+}
+
+void gg_findings_clear(struct gg_findings *findings)
+{
+    free(findings->items);
+    *findings = (struct gg_findings){0};
 }
 
 void gg_advise(struct gg_finding *finding, const char *line, ...)
 {
-    size_t used = strlen(finding->advice);
-    if (used + 2 >= sizeof finding->advice)
-        return;
-    if (used)
-        finding->advice[used++] = '\n';
+    struct gg_text text = {
+        .data = finding->advice, .size = sizeof finding->advice, .length = strlen(finding->advice)};
+    if (text.length)
+        gg_text_add(&text, "\n");
     va_list values;
     va_start(values, line);
-    (void)vsnprintf(finding->advice + used, sizeof finding->advice - used, line, values);
+    gg_text_add_values(&text, line, values);
     va_end(values);
+    gg_text_mark_cut(&text);
 }
 
 bool gg_findings_have(const struct gg_findings *findings, enum gg_code code)
@@ -86,20 +95,25 @@ const char *gg_fault_name(enum gg_fault fault)
     return names[fault];
 }
 
-void gg_finding_print(int fd, const struct gg_finding *finding, const char *speaker)
+void gg_finding_format(struct gg_text *text, const struct gg_finding *finding, const char *speaker)
 {
-    char buffer[sizeof *finding + 512];
-    struct gg_text text = GG_TEXT(buffer);
     const char *severity = gg_severity_name(finding->severity);
     if (speaker)
-        gg_text_add(&text, "%s: %s: gpuguard: ", speaker, severity);
+        gg_text_add(text, "%s: %s: gpuguard: ", speaker, severity);
     else
-        gg_text_add(&text, "gpuguard: %s: ", severity);
-    gg_text_add(&text, "%s [%s]\n", finding->seen, gg_code_name(finding->code));
+        gg_text_add(text, "gpuguard: %s: ", severity);
+    gg_text_add(text, "%s [%s]\n", finding->seen, gg_code_name(finding->code));
     for (struct gg_span rest = gg_span(finding->advice), line; gg_span_next(&rest, '\n', &line);)
         if (line.length)
-            gg_text_add(&text, "  %.*s\n", (int)line.length, line.at);
+            gg_text_add(text, "  %.*s\n", (int)line.length, line.at);
+}
+
+void gg_finding_print(int fd, const struct gg_finding *finding, const char *speaker)
+{
+    struct gg_text text = gg_text_growing();
+    gg_finding_format(&text, finding, speaker);
     gg_write_all(fd, text.data, text.length);
+    gg_text_free(&text);
 }
 
 void gg_findings_print(int fd, const struct gg_findings *findings, const char *speaker)

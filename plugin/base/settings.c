@@ -98,7 +98,7 @@ uint64_t gg_cap_for(const char *caps, bool is_memory, const char *partition)
             continue;
         if (!glob.at)
             general = limit;
-        else if (gg_glob_matches(glob, partition))
+        else if (partition && gg_glob_matches(glob, partition))
             return limit;
     }
     return general;

@@ -1,9 +1,9 @@
 #include "gpuguard/base/text.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,25 +13,69 @@ struct gg_text gg_text_in(char *buffer, size_t size)
     return (struct gg_text){.data = buffer, .size = size};
 }
 
-static GG_PRINTF(2, 0) void add_formatted(struct gg_text *text, const char *format, va_list values)
+struct gg_text gg_text_growing(void)
 {
+    /* With a size of 0, nothing is ever written to it. */
+    static char empty[1];
+    return (struct gg_text){.data = empty, .grows = true};
+}
+
+void gg_text_free(struct gg_text *text)
+{
+    if (text->grows && text->size)
+        free(text->data);
+    *text = gg_text_growing();
+}
+
+static bool grow(struct gg_text *text, size_t needed)
+{
+    size_t size = 2 * needed + 128;
+    char *larger = realloc(text->size ? text->data : NULL, size);
+    if (!larger)
+        return false;
+    text->data = larger;
+    text->size = size;
+    return true;
+}
+
+void gg_text_add_values(struct gg_text *text, const char *format, va_list values)
+{
+    va_list again;
+    va_copy(again, values);
     size_t room = text->size - text->length;
     int wanted = vsnprintf(text->data + text->length, room, format, values);
+    if (text->grows && wanted >= 0 && (size_t)wanted >= room &&
+        grow(text, text->length + (size_t)wanted)) {
+        room = text->size - text->length;
+        wanted = vsnprintf(text->data + text->length, room, format, again);
+    }
+    va_end(again);
     if (wanted >= 0 && (size_t)wanted < room) {
         text->length += (size_t)wanted;
         return;
     }
     text->cut = true;
-    if (wanted >= 0)
+    if (wanted >= 0 && text->size)
         text->length = text->size - 1;
     text->data[text->length] = '\0';
+}
+
+void gg_text_mark_cut(struct gg_text *text)
+{
+    if (!text->cut || text->length < strlen("..."))
+        return;
+    text->length -= strlen("...");
+    /* Half a UTF-8 character must not stay in front of the dots. */
+    while (text->length && ((unsigned char)text->data[text->length] & 0xc0) == 0x80)
+        text->length--;
+    gg_text_add(text, "...");
 }
 
 void gg_text_add(struct gg_text *text, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    add_formatted(text, format, values);
+    gg_text_add_values(text, format, values);
     va_end(values);
 }
 
@@ -45,7 +89,7 @@ bool gg_format(char *buffer, size_t size, const char *format, ...)
     struct gg_text text = gg_text_in(buffer, size);
     va_list values;
     va_start(values, format);
-    add_formatted(&text, format, values);
+    gg_text_add_values(&text, format, values);
     va_end(values);
     return !text.cut;
 }
@@ -54,7 +98,7 @@ int gg_fail(struct gg_text *why, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    add_formatted(why, format, values);
+    gg_text_add_values(why, format, values);
     va_end(values);
     return -1;
 }
@@ -86,22 +130,24 @@ static size_t printable_length(const char *at, size_t left)
     return valid && !moves_the_cursor(code) ? length : 0;
 }
 
+void gg_text_add_escaped(struct gg_text *text, const char *value, size_t length)
+{
+    for (size_t at = 0; at < length && !text->cut;) {
+        size_t printable = printable_length(value + at, length - at);
+        if (printable)
+            gg_text_add(text, "%.*s", (int)printable, value + at);
+        else
+            gg_text_add(text, "\\x%02x", (unsigned char)value[at]);
+        at += printable ? printable : 1;
+    }
+}
+
 struct gg_label gg_escaped_part(const char *value, size_t length)
 {
     struct gg_label label;
     struct gg_text text = GG_TEXT(label.text);
-    for (size_t at = 0; at < length;) {
-        if (text.length + sizeof "\\xNN..." > text.size) {
-            gg_text_add(&text, "...");
-            break;
-        }
-        size_t printable = printable_length(value + at, length - at);
-        if (printable)
-            gg_text_add(&text, "%.*s", (int)printable, value + at);
-        else
-            gg_text_add(&text, "\\x%02x", (unsigned char)value[at]);
-        at += printable ? printable : 1;
-    }
+    gg_text_add_escaped(&text, value, length);
+    gg_text_mark_cut(&text);
     return label;
 }
 

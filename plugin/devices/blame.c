@@ -1,10 +1,9 @@
 #include "gpuguard/devices/node.h"
 
 #include "gpuguard/base/environment.h"
-#include "gpuguard/base/log.h"
+#include "gpuguard/base/event.h"
 
 #include <sys/utsname.h>
-#include <syslog.h>
 
 struct gg_label gg_node_name(char *const *environment)
 {
@@ -41,9 +40,11 @@ void gg_log_task_findings(const struct gg_findings *findings, char *const *envir
         const struct gg_finding *finding = &findings->items[i];
         if (finding->severity == GG_NOTE || (!all && finding->fault != GG_FAULT_NODE))
             continue;
-        gg_log(finding->severity == GG_ERROR ? LOG_ERR : LOG_WARNING, "gpu-check", "code",
-               gg_code_name(finding->code), "fault", gg_fault_name(finding->fault), "node",
-               gg_node_name(environment).text, "job", gg_env(environment, "SLURM_JOB_ID"), "user",
-               gg_env(environment, "SLURM_JOB_USER"), "seen", finding->seen, NULL);
+        gg_log(&(struct gg_event){
+            GG_EVENT_GPU_CHECK, .code = gg_code_name(finding->code),
+            .fault = gg_fault_name(finding->fault), .node = gg_node_name(environment).text,
+            .job = gg_env(environment, "SLURM_JOB_ID"),
+            .user = gg_env(environment, "SLURM_JOB_USER"), .seen = finding->seen,
+            .is_error = finding->severity == GG_ERROR});
     }
 }

@@ -3,7 +3,7 @@
 #include "hooks.h"
 
 #include "gpuguard/base/environment.h"
-#include "gpuguard/base/log.h"
+#include "gpuguard/base/event.h"
 #include "gpuguard/slurm/client.h"
 #include "gpuguard/slurm/controller.h"
 #include "gpuguard/submit/cache.h"
@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <syslog.h>
 #include <unistd.h>
 
 /* Kept from one component to the next. */
@@ -28,7 +27,7 @@ static void refresh_cluster(bool with_reservations)
     char *text = gg_controller_describe(with_reservations);
     gg_cache_write(GG_CACHE_PARENT, gg_client_cluster_key(), text ? text : "");
     if (!text)
-        gg_log(LOG_WARNING, "cluster-unreadable", "user", gg_caller_name().text, NULL);
+        gg_log(&(struct gg_event){GG_EVENT_CLUSTER_UNREADABLE, .user = gg_caller_name().text});
     gg_cluster_free(known.cluster);
     known.cluster = gg_cluster_parse(text);
     known.source = FRESH;
@@ -49,7 +48,7 @@ static void judge(struct gg_submission *submission, struct gg_targets *targets,
                   struct gg_findings *findings)
 {
     submission->cluster = submission->request->other_cluster ? NULL : known.cluster;
-    findings->count = 0;
+    gg_findings_clear(findings);
     gg_targets_find(submission, targets);
     gg_judge(submission, targets, findings);
     if (!gg_findings_have_error(findings) || submission->settings->submit != GG_ENFORCE)
@@ -87,7 +86,7 @@ static void reach_verdict(struct gg_submission *submission, struct gg_targets *t
         judge(submission, targets, findings);
     }
     if (findings->count && is_exempt(submission))
-        findings->count = 0;
+        gg_findings_clear(findings);
 }
 
 static void log_refusal(const struct gg_submission *submission, const struct gg_targets *targets,
@@ -103,10 +102,17 @@ static void log_refusal(const struct gg_submission *submission, const struct gg_
     for (size_t i = 0; i < targets->count; i++)
         gg_text_join(&partitions, ",", targets->partitions[i]->name);
     unsigned mode = submission->settings->submit;
-    gg_log(LOG_NOTICE, mode == GG_ENFORCE ? "refused" : "would-refuse", "code", codes.data, "mode",
-           gg_mode_name(mode), "user", gg_caller_name().text, "client",
-           program_invocation_short_name, "partition", partitions.data, "account",
-           submission->request->account, "script", submission->invocation->script.name, NULL);
+    gg_log(&(struct gg_event){
+        .kind = mode == GG_ENFORCE ? GG_EVENT_REFUSED : GG_EVENT_WOULD_REFUSE,
+        .code = codes.data,
+        .mode = gg_mode_name(mode),
+        .user = gg_caller_name().text,
+        .client = program_invocation_short_name,
+        .partition = partitions.data,
+        .account = submission->request->account,
+        .script = submission->invocation->script.name,
+        .outcome = mode == GG_ENFORCE ? GG_OUTCOME_REFUSED : GG_OUTCOME_PASSED,
+    });
 }
 
 static void tell_user(const struct gg_settings *settings, bool is_quiet,
@@ -130,7 +136,7 @@ static void tell_user(const struct gg_settings *settings, bool is_quiet,
 static bool is_refused(struct gg_client *client, const struct gg_settings *settings)
 {
     struct gg_targets targets;
-    struct gg_findings findings;
+    static struct gg_findings findings;
     struct gg_submission submission = {settings, &client->request, &client->invocation, NULL,
                                        gg_client_site_may_reroute()};
     gg_client_glance_at_invocation(client);
@@ -156,8 +162,7 @@ static void report_invalid_settings(const struct gg_settings *settings)
 /* By then sbatch has fixed the script's environment, which is the first component's. */
 static void warn_of_late_option(unsigned component)
 {
-    struct gg_findings findings;
-    findings.count = 0;
+    struct gg_findings findings = {0};
     gg_advise(gg_add_finding(&findings, GG_LATE_GPU_CHECK,
                              "--gpu-check has no effect on component %u alone", component),
               "%s", "Put it on the first component, where it covers them all.");
@@ -191,7 +196,8 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
     if (settings->problem[0] && component == 0)
         report_invalid_settings(settings);
     if (!readable)
-        gg_log(LOG_WARNING, "options-unreadable", "client", program_invocation_short_name, NULL);
+        gg_log(&(struct gg_event){GG_EVENT_OPTIONS_UNREADABLE,
+                                  .client = program_invocation_short_name});
     if (gg_check_option_pass_on(component) && readable && client.kind == GG_SBATCH)
         warn_of_late_option(component);
     pass_on_intent(&client, component);

@@ -2,23 +2,22 @@
 #include "hooks.h"
 #include "state.h"
 
+#include "gpuguard/base/event.h"
 #include "gpuguard/base/files.h"
-#include "gpuguard/base/log.h"
 #include "gpuguard/devices/job_record.h"
 #include "gpuguard/ports/lease.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <syslog.h>
 #include <unistd.h>
 
-void gg_log_node_problem(const char *event, uint32_t job, const char *why)
+void gg_log_node_problem(enum gg_event_kind kind, uint32_t job, const char *why)
 {
     char id[16];
     gg_format(id, sizeof id, "%u", job);
-    slurm_info("gpuguard: job %s: %s: %s", id, event, why);
-    gg_log(LOG_WARNING, event, "job", id, "why", why, NULL);
+    slurm_info("gpuguard: job %s: %s: %s", id, gg_event_name(kind), why);
+    gg_log(&(struct gg_event){kind, .job = id, .why = why});
 }
 
 void gg_job_starts(spank_t spank, const struct gg_settings *settings)
@@ -36,7 +35,7 @@ void gg_job_starts(spank_t spank, const struct gg_settings *settings)
     if (folder >= 0 && gg_job_record_write(folder, job, gpus ? gpus : "") < 0)
         gg_fail(&why, "%s", strerror(errno));
     if (why.length)
-        gg_log_node_problem("gpus-not-recorded", job, reason);
+        gg_log_node_problem(GG_EVENT_GPUS_NOT_RECORDED, job, reason);
     if (folder >= 0)
         close(folder);
 }
@@ -53,6 +52,6 @@ void gg_job_ends(spank_t spank, const struct gg_settings *settings)
         return;
     gg_job_record_remove(folder, job);
     if (gg_lease_release(folder, job, &why) < 0)
-        gg_log_node_problem("ports-not-released", job, reason);
+        gg_log_node_problem(GG_EVENT_PORTS_NOT_RELEASED, job, reason);
     close(folder);
 }

@@ -1,10 +1,11 @@
 /* What the hooks that run as root share. */
 #pragma once
 
+#include "gpuguard/base/event.h"
 #include "gpuguard/base/settings.h"
 
 /* To slurmd's log and to syslog. */
-void gg_log_node_problem(const char *event, uint32_t job, const char *why);
+void gg_log_node_problem(enum gg_event_kind kind, uint32_t job, const char *why);
 
 /* What slurmstepd found out as root, which its tasks inherit. */
 struct gg_step {

@@ -62,7 +62,7 @@ static void lease_ports(const struct gg_settings *settings)
     }
     if (!why.length)
         gg_fail(&why, "the lease table keeps vanishing");
-    gg_log_node_problem("no-ports", step.job, why.data);
+    gg_log_node_problem(GG_EVENT_NO_PORTS, step.job, why.data);
 }
 
 static void recall_job_gpus(const struct gg_settings *settings)
@@ -82,7 +82,7 @@ void gg_step_starts(spank_t spank, const struct gg_settings *settings)
         spank_get_item(spank, S_JOB_STEPID, &step.id) != ESPANK_SUCCESS)
         return;
     if (settings->problem[0])
-        gg_log_node_problem("invalid-setting", step.job, settings->problem);
+        gg_log_node_problem(GG_EVENT_INVALID_SETTING, step.job, settings->problem);
     step.board = gg_board_new();
     recall_job_gpus(settings);
     if (settings->ports.first)

@@ -51,8 +51,7 @@ static void export_ports(struct gg_task *task, struct gg_env_changes *changes)
     /* Most steps never use the port. With MASTER_PORT set for them, they do so unawares. */
     if (unleased && (task->settings->port_vars & GG_VARS_MASTER) &&
         number_of(task, S_TASK_GLOBAL_ID) == 0) {
-        struct gg_findings findings;
-        findings.count = 0;
+        struct gg_findings findings = {0};
         gg_report_unleased_rendezvous(&findings);
         gg_findings_print(STDERR_FILENO, &findings, NULL);
     }

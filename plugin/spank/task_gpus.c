@@ -158,7 +158,7 @@ bool gg_task_check_gpus(struct gg_task *task)
     inspection.task = task;
     inspection.check = check_for(task, &launch);
     inspection.grant = gg_grant_at_launch(&launch, &files);
-    inspection.findings.count = 0;
+    inspection.findings = (struct gg_findings){0};
     record(&inspection, &launch);
     launch.environment = task->environment;
 

@@ -40,7 +40,7 @@ static void print_median(const char *name, void (*work)(void *), void *context)
 {
     double times[RUNS];
     for (size_t run = 0; run < RUNS; run++) {
-        findings.count = 0;
+        gg_findings_clear(&findings);
         double began = microseconds();
         work(context);
         times[run] = microseconds() - began;

@@ -28,13 +28,13 @@ static bool has_controls(const char *text, bool newlines_allowed)
 
 static const char *check_findings(void)
 {
-    size_t count = findings.count;
-    findings.count = 0;
-    for (size_t i = 0; i < count; i++)
+    const char *broken = NULL;
+    for (size_t i = 0; i < findings.count; i++)
         if (has_controls(findings.items[i].seen, false) ||
             has_controls(findings.items[i].advice, true))
-            return "a finding has a control character";
-    return NULL;
+            broken = "a finding has a control character";
+    gg_findings_clear(&findings);
+    return broken;
 }
 
 /* Each word is its own allocation, so that reading past one is noticed. */
@@ -114,12 +114,12 @@ static const char *check_script(const char *data, size_t length)
     struct gg_cluster *cluster = gg_cluster_parse(SUMMARY);
     judge(cluster, &request, (struct gg_span){data, length});
     bool refused = gg_findings_have(&findings, GG_NO_GPU_REQUEST);
-    check_findings();
+    const char *in_refusal = check_findings();
     gg_request_add_gpus(&request, GG_PER_JOB, gg_span("a100:1"));
     judge(cluster, &request, (struct gg_span){data, length});
     gg_cluster_free(cluster);
     bool changed = !refused || gg_findings_have_error(&findings);
-    return finish(&(struct words){0}, changed ? "the script changed the verdict" : NULL);
+    return finish(&(struct words){0}, changed ? "the script changed the verdict" : in_refusal);
 }
 
 static const char *check_cache(const char *data, size_t length)

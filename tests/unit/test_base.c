@@ -1,7 +1,8 @@
 #include "unit.h"
 
 #include "gpuguard/base/child.h"
-#include "gpuguard/base/settings.h"
+#include "gpuguard/base/event.h"
+#include "gpuguard/base/policy.h"
 
 #include <signal.h>
 #include <string.h>
@@ -162,13 +163,66 @@ START_TEST(a_child_ends_in_one_of_three_ways)
 }
 END_TEST
 
-START_TEST(a_full_list_of_findings_drops_the_rest)
+START_TEST(findings_grow_and_a_long_one_says_that_it_was_cut)
 {
-    static struct gg_findings findings;
+    struct gg_findings findings = {0};
     for (int i = 0; i < 1000; i++)
         gg_advise(gg_add_finding(&findings, GG_ECC_ERRORS, "%d", i), "%2000d", i);
-    ck_assert_uint_eq(findings.count, GG_COUNT(findings.items));
-    ck_assert_str_eq(findings.items[0].seen, "0");
+    ck_assert_uint_eq(findings.count, 1000);
+    ck_assert_str_eq(findings.items[999].seen, "999");
+    ASSERT_HAS(findings.items[999].advice, " ...");
+    gg_findings_clear(&findings);
+}
+END_TEST
+
+START_TEST(growing_text_keeps_everything_and_a_cut_keeps_characters_whole)
+{
+    char small[8];
+    struct gg_text text = gg_text_growing();
+    for (int i = 0; i < 1000; i++)
+        gg_text_add(&text, "%5d", i);
+    ck_assert(!text.cut && text.length == 5000);
+    ck_assert_str_eq(text.data + 4990, "  998  999");
+    gg_text_free(&text);
+    text = GG_TEXT(small);
+    gg_text_add(&text, "abc\xc3\xa9ghijk");
+    gg_text_mark_cut(&text);
+    ck_assert_str_eq(small, "abc...");
+}
+END_TEST
+
+START_TEST(an_event_has_whole_values_and_an_outcome)
+{
+    char partitions[5000] = "";
+    memset(partitions, 'p', 900);
+    struct gg_event event = {.kind = GG_EVENT_REFUSED,
+                             .outcome = GG_OUTCOME_REFUSED,
+                             .user = "a b\n",
+                             .partition = partitions};
+    struct gg_text line = gg_text_growing();
+    gg_event_format(&event, &line);
+    ASSERT_HAS(line.data, "event=refused user=\"a b\\\\x0a\" partition=ppp");
+    ASSERT_HAS(line.data, partitions);
+    ASSERT_HAS(line.data, "ppp outcome=refused");
+    gg_text_free(&line);
+    memset(partitions, 'p', sizeof partitions - 1);
+    gg_event_format(&event, &line);
+    ASSERT_HAS(line.data, "ppp... outcome=refused");
+    gg_text_free(&line);
+}
+END_TEST
+
+START_TEST(an_exempt_partition_has_no_rules_at_submission_and_keeps_its_launch_check)
+{
+    parse("exempt_partitions=viz* require_type=yes max_cpus_per_gpu=4 launch=enforce");
+    struct gg_policy policy = gg_policy_for(&settings, "viz1");
+    ck_assert(policy.is_exempt && !policy.require_type && !policy.max_cpus_per_gpu);
+    ck_assert(policy.exclusive == GG_EXCLUSIVE_ALLOW && policy.launch == GG_ENFORCE);
+    policy = gg_policy_for(&settings, "gpu");
+    ck_assert(!policy.is_exempt && policy.require_type && policy.max_cpus_per_gpu == 4);
+    ck_assert(policy.exclusive == GG_EXCLUSIVE_WARN && policy.may_stop);
+    parse("nonsense");
+    ck_assert(!gg_policy_for(&settings, NULL).may_stop);
 }
 END_TEST
 
@@ -183,5 +237,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_line_past_the_limit_is_refused);
     tcase_add_test(tests, a_partitions_own_cap_beats_the_general_one);
     tcase_add_test(tests, a_child_ends_in_one_of_three_ways);
-    tcase_add_test(tests, a_full_list_of_findings_drops_the_rest);
+    tcase_add_test(tests, findings_grow_and_a_long_one_says_that_it_was_cut);
+    tcase_add_test(tests, growing_text_keeps_everything_and_a_cut_keeps_characters_whole);
+    tcase_add_test(tests, an_event_has_whole_values_and_an_outcome);
+    tcase_add_test(tests,
+                   an_exempt_partition_has_no_rules_at_submission_and_keeps_its_launch_check);
 }

@@ -119,7 +119,7 @@ START_TEST(a_tasks_list_against_its_grant)
     char **environment = words_of(tasks[_i].at_launch, '|', NULL);
     struct gg_grant grant =
         gg_grant_at_launch(&(struct gg_launch){environment, false, NULL}, &tasks[_i].files);
-    findings.count = 0;
+    gg_findings_clear(&findings);
     gg_check_devices(tasks[_i].later ? words_of(tasks[_i].later, '|', NULL) : environment, &grant,
                      &tasks[_i].files, NULL, &findings);
     ck_assert_str_eq(codes_of(&findings), tasks[_i].codes);
@@ -165,7 +165,7 @@ START_TEST(whose_fault_it_is)
                                        .gpu_count = (size_t)reports[_i].gpus,
                                        .inventory.count = reports[_i].gpus};
     gg_format(report.library, sizeof report.library, "%s", reports[_i].library);
-    findings.count = 0;
+    gg_findings_clear(&findings);
     gg_diagnose(words_of(reports[_i].environment, '|', NULL), &(struct gg_device_files){0}, &report,
                 &findings);
     ck_assert_str_eq(codes_of(&findings), reports[_i].codes);

@@ -140,7 +140,7 @@ START_TEST(verdicts_without_a_cluster)
     struct gg_invocation invocation = {.variable_prefix = "SBATCH_"};
     struct gg_submission submission = {&settings, &verdicts[_i].request, &invocation, cluster,
                                        false};
-    findings.count = 0;
+    gg_findings_clear(&findings);
     gg_targets_find(&submission, &targets);
     gg_judge(&submission, &targets, &findings);
     ck_assert_str_eq(codes_of(&findings), verdicts[_i].codes);

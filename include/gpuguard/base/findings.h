@@ -17,20 +17,24 @@ struct gg_finding {
     enum gg_code code;
     enum gg_severity severity; /* starts as the catalogue's; a check may change either */
     enum gg_fault fault;
-    char seen[896];    /* one line; the caller has passed users' text through gg_escaped */
+    /* Either ends in "..." if it was too long. Users' text in them has been through gg_escaped. */
+    char seen[896];    /* one line */
     char advice[1280]; /* more lines, separated by newlines */
 };
 
-/* Start with `count` at 0; the rest needs no clearing. */
+/* A list that grows. Start it zeroed, and end it with gg_findings_clear. */
 struct gg_findings {
     size_t count;
-    struct gg_finding items[24];
-    struct gg_finding overflow;
+    struct gg_finding *items;
 };
 
-/* Never NULL: when the list is full, the finding goes where nobody reads it. */
+/*
+ * The result is valid until the next call. It is never NULL: without memory the finding is lost,
+ * which can only let a job pass.
+ */
 struct gg_finding *gg_add_finding(struct gg_findings *findings, enum gg_code code, const char *seen,
                                   ...) GG_PRINTF(3, 4);
+void gg_findings_clear(struct gg_findings *findings);
 /* Adds one line of advice. */
 void gg_advise(struct gg_finding *finding, const char *line, ...) GG_PRINTF(2, 3);
 
@@ -43,7 +47,9 @@ const char *gg_code_name(enum gg_code code);
 const char *gg_severity_name(enum gg_severity severity);
 const char *gg_fault_name(enum gg_fault fault);
 
-/* One write to `fd`, so that tasks do not interleave. `speaker` ("sbatch") may be NULL. */
+/* `speaker` ("sbatch") may be NULL. */
+void gg_finding_format(struct gg_text *text, const struct gg_finding *finding, const char *speaker);
+/* One write to `fd` for each finding, so that tasks do not interleave. */
 void gg_finding_print(int fd, const struct gg_finding *finding, const char *speaker);
 void gg_findings_print(int fd, const struct gg_findings *findings, const char *speaker);
 

@@ -1,0 +1,45 @@
+/* What gpuguard tells syslog: one line of key=value words for each event. */
+#pragma once
+
+#include "gpuguard/base/text.h"
+
+enum gg_event_kind {
+    GG_EVENT_REFUSED,
+    GG_EVENT_WOULD_REFUSE,
+    GG_EVENT_CLUSTER_UNREADABLE,
+    GG_EVENT_OPTIONS_UNREADABLE,
+    GG_EVENT_GPU_CHECK,
+    GG_EVENT_INVALID_SETTING,
+    GG_EVENT_NO_PORTS,
+    GG_EVENT_PORTS_NOT_RELEASED,
+    GG_EVENT_GPUS_NOT_RECORDED,
+};
+
+/* What gpuguard did to the job. */
+enum gg_outcome { GG_OUTCOME_PASSED, GG_OUTCOME_REFUSED, GG_OUTCOME_STOPPED };
+
+/* The strings are the line's keys, in its order. One that is NULL is left out. */
+struct gg_event {
+    enum gg_event_kind kind;
+    const char *code;
+    const char *mode;
+    const char *fault;
+    const char *node;
+    const char *job;
+    const char *user;
+    const char *client;
+    const char *partition;
+    const char *account;
+    const char *script;
+    const char *seen;
+    const char *why;
+    const char *uid;
+    enum gg_outcome outcome;
+    bool is_error; /* raises the line's priority */
+};
+
+const char *gg_event_name(enum gg_event_kind kind);
+/* A value of over 1,000 bytes ends in "...", so that a line fits syslog's usual 8 KiB. */
+void gg_event_format(const struct gg_event *event, struct gg_text *line);
+/* Never waits: a line that syslog cannot take at once is dropped. */
+void gg_log(const struct gg_event *event);

@@ -1,0 +1,31 @@
+/* The rules that hold in one partition. Code that decides takes this, not the settings. */
+#pragma once
+
+#include "gpuguard/base/settings.h"
+
+/* What partitions= says of a partition. */
+enum gg_listing { GG_LISTING_AUTO, GG_LISTED, GG_NOT_LISTED };
+
+struct gg_policy {
+    enum gg_listing listing;
+    bool is_exempt; /* the rules of submission below are then at their loosest */
+
+    enum gg_mode submit;
+    bool allow_zero;
+    enum gg_exclusive exclusive;
+    bool require_type;
+    uint64_t max_cpus_per_gpu; /* 0 for no limit */
+    uint64_t max_mb_per_gpu;   /* likewise */
+
+    enum gg_mode launch;
+    enum gg_probe probe;
+    unsigned probe_timeout;
+    bool hide_gpus;
+    bool may_stop; /* false while a setting is invalid */
+
+    const char *suggest;
+    const char *help_url; /* or NULL */
+};
+
+/* `partition` may be NULL if it is not known; only what holds everywhere then applies. */
+struct gg_policy gg_policy_for(const struct gg_settings *settings, const char *partition);

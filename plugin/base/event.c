@@ -1,0 +1,100 @@
+#include "gpuguard/base/event.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <syslog.h>
+#include <unistd.h>
+
+enum { VALUE_MAX = 1000 };
+
+static const struct {
+    char name[20];
+    int priority;
+} kinds[] = {
+    [GG_EVENT_REFUSED] = {"refused", LOG_NOTICE},
+    [GG_EVENT_WOULD_REFUSE] = {"would-refuse", LOG_NOTICE},
+    [GG_EVENT_CLUSTER_UNREADABLE] = {"cluster-unreadable", LOG_WARNING},
+    [GG_EVENT_OPTIONS_UNREADABLE] = {"options-unreadable", LOG_WARNING},
+    [GG_EVENT_GPU_CHECK] = {"gpu-check", LOG_WARNING},
+    [GG_EVENT_INVALID_SETTING] = {"invalid-setting", LOG_WARNING},
+    [GG_EVENT_NO_PORTS] = {"no-ports", LOG_WARNING},
+    [GG_EVENT_PORTS_NOT_RELEASED] = {"ports-not-released", LOG_WARNING},
+    [GG_EVENT_GPUS_NOT_RECORDED] = {"gpus-not-recorded", LOG_WARNING},
+};
+
+const char *gg_event_name(enum gg_event_kind kind)
+{
+    return kinds[kind].name;
+}
+
+/*
+ * Not syslog(3): it blocks when the daemon is stuck, takes a lock that is unsafe after a fork, and
+ * shares its tag with the host program.
+ */
+static void send_line(const struct gg_text *line)
+{
+    static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "/dev/log"};
+    static const int types[] = {SOCK_DGRAM, SOCK_STREAM};
+    for (size_t i = 0; i < GG_COUNT(types); i++) {
+        int fd = socket(AF_UNIX, types[i] | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (fd < 0)
+            return;
+        bool connected = connect(fd, (const struct sockaddr *)&address, sizeof address) == 0;
+        bool wrong_type = !connected && errno == EPROTOTYPE;
+        /* On a stream, the terminator ends the record. */
+        if (connected)
+            (void)send(fd, line->data, line->length + (types[i] == SOCK_STREAM), MSG_NOSIGNAL);
+        close(fd);
+        if (!wrong_type)
+            return;
+    }
+}
+
+static void add_field(struct gg_text *line, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    char buffer[VALUE_MAX + 1];
+    struct gg_text escaped = GG_TEXT(buffer);
+    gg_text_add_escaped(&escaped, value, strlen(value));
+    gg_text_mark_cut(&escaped);
+    gg_text_add(line, " %s=", key);
+    if (buffer[0] && !strpbrk(buffer, " \"'=\\"))
+        gg_text_add(line, "%s", buffer);
+    else
+        gg_text_add_json(line, buffer);
+}
+
+void gg_event_format(const struct gg_event *event, struct gg_text *line)
+{
+    static const char outcomes[][8] = {[GG_OUTCOME_PASSED] = "passed",
+                                       [GG_OUTCOME_REFUSED] = "refused",
+                                       [GG_OUTCOME_STOPPED] = "stopped"};
+    gg_text_add(line, "event=%s", gg_event_name(event->kind));
+    add_field(line, "code", event->code);
+    add_field(line, "mode", event->mode);
+    add_field(line, "fault", event->fault);
+    add_field(line, "node", event->node);
+    add_field(line, "job", event->job);
+    add_field(line, "user", event->user);
+    add_field(line, "client", event->client);
+    add_field(line, "partition", event->partition);
+    add_field(line, "account", event->account);
+    add_field(line, "script", event->script);
+    add_field(line, "seen", event->seen);
+    add_field(line, "why", event->why);
+    add_field(line, "uid", event->uid);
+    add_field(line, "outcome", outcomes[event->outcome]);
+}
+
+void gg_log(const struct gg_event *event)
+{
+    int priority = event->is_error ? LOG_ERR : kinds[event->kind].priority;
+    struct gg_text line = gg_text_growing();
+    gg_text_add(&line, "<%d>gpuguard[%d]: ", LOG_USER | priority, (int)getpid());
+    gg_event_format(event, &line);
+    send_line(&line);
+    gg_text_free(&line);
+}
