@@ -1,0 +1,7 @@
+/* The check of a new job, in its client. */
+#pragma once
+
+#include "gpuguard/slurm/client.h"
+
+/* Judges one component, tells the user and logs. True if the client must not send the job. */
+bool gg_submission_is_refused(struct gg_client *client, const struct gg_settings *settings);
