@@ -1,2 +1,2 @@
 gpuguard_library(base SOURCES
-  child.c environment.c event.c explanations.c files.c findings.c policy.c settings.c span.c text.c)
+  child.c environment.c event.c explanations.c files.c findings.c id_list.c policy.c record.c settings.c span.c text.c)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -12,13 +11,26 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { REAP_MS = 500, POLL_MS = 50 };
+enum { REAP_MS = 500, LONGEST_GAP_MS = 4 * GG_COUNTDOWN_TICK_MS };
 
 int64_t gg_now_ms(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+struct gg_countdown gg_countdown_start(unsigned milliseconds)
+{
+    return (struct gg_countdown){milliseconds, gg_now_ms()};
+}
+
+bool gg_countdown_has_time(struct gg_countdown *countdown)
+{
+    int64_t gap = gg_now_ms() - countdown->last_read_ms;
+    countdown->last_read_ms += gap;
+    countdown->left_ms -= gap < LONGEST_GAP_MS ? gap : LONGEST_GAP_MS;
+    return countdown->left_ms > 0;
 }
 
 void gg_sleep_us(long microseconds)
@@ -39,7 +51,7 @@ void gg_shared_free(void *memory, size_t size)
         munmap(memory, size);
 }
 
-static void prepare_child(pid_t parent, bool keep_stderr)
+static void prepare_child(pid_t parent)
 {
     static const struct rlimit no_core = {0, 0};
     setpgid(0, 0);
@@ -47,41 +59,37 @@ static void prepare_child(pid_t parent, bool keep_stderr)
     if (getppid() != parent)
         _exit(127);
     setrlimit(RLIMIT_CORE, &no_core);
-    /* Outside the foreground group, writing to a terminal could otherwise stop the child. */
-    (void)signal(SIGTTOU, SIG_IGN);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    dup2(null, STDIN_FILENO);
-    dup2(keep_stderr ? STDERR_FILENO : null, STDOUT_FILENO);
-    if (!keep_stderr)
-        dup2(null, STDERR_FILENO);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
 }
 
 /* Leaves the child unreaped, so that its group id stays reserved until the group is killed. */
-static bool await_end(pid_t child, int lifeline, int64_t deadline)
+static bool await_end(pid_t child, int lifeline, unsigned milliseconds)
 {
+    struct gg_countdown countdown = gg_countdown_start(milliseconds);
     struct pollfd hangup = {.fd = lifeline};
     for (bool closed = false;;) {
         siginfo_t info = {0};
         int failed = waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT);
         if (info.si_pid == child || (failed && errno != EINTR))
             return true;
-        int64_t left = deadline - gg_now_ms();
-        if (left <= 0)
+        if (!gg_countdown_has_time(&countdown))
             return false;
         if (closed)
             gg_sleep_us(100);
         else
-            closed = poll(&hangup, 1, left < POLL_MS ? (int)left : POLL_MS) > 0;
+            closed = poll(&hangup, 1, GG_COUNTDOWN_TICK_MS) > 0;
     }
 }
 
 static struct gg_child_result collect(pid_t child, int lifeline, unsigned milliseconds)
 {
-    bool in_time = await_end(child, lifeline, gg_now_ms() + milliseconds);
+    bool in_time = await_end(child, lifeline, milliseconds);
     kill(-child, SIGKILL);
     /* A process stuck in a driver cannot be killed, and must not be waited for. */
     if (!in_time)
-        await_end(child, lifeline, gg_now_ms() + REAP_MS);
+        await_end(child, lifeline, REAP_MS);
     int status = 0;
     bool reaped = waitpid(child, &status, WNOHANG) == child;
     if (!in_time)
@@ -109,7 +117,7 @@ static struct gg_child_result run(int (*work)(void *), void *context, unsigned m
     pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0) {
-        prepare_child(parent, is_program);
+        prepare_child(parent);
         fcntl(lifeline[1], F_SETFD, is_program ? 0 : FD_CLOEXEC);
         _exit(work(context));
     }
@@ -132,18 +140,20 @@ struct gg_child_result gg_child_run(int (*work)(void *), void *context, unsigned
 struct program {
     char *const *argv;
     char *const *environment;
+    int output;
 };
 
 static int start_program(void *context)
 {
     const struct program *program = context;
+    dup2(program->output, STDOUT_FILENO);
     execvpe(program->argv[0], program->argv, program->environment);
     return 127;
 }
 
-struct gg_child_result gg_child_exec(char *const *argv, char *const *environment,
+struct gg_child_result gg_child_exec(char *const *argv, char *const *environment, int output,
                                      unsigned milliseconds)
 {
-    struct program program = {argv, environment};
+    struct program program = {argv, environment, output};
     return run(start_program, &program, milliseconds, true);
 }

@@ -1,7 +1,8 @@
 #include "gpuguard/base/environment.h"
 
-#include "gpuguard/base/text.h"
+#include "gpuguard/base/span.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const char *gg_env(char *const *environment, const char *name)
@@ -13,18 +14,45 @@ const char *gg_env(char *const *environment, const char *name)
     return NULL;
 }
 
-void gg_env_change(struct gg_env_changes *changes, const char *name, const char *value)
+unsigned gg_env_number(char *const *environment, const char *name)
 {
-    if (changes->count == GG_COUNT(changes->items))
-        return;
-    struct gg_env_change *change = &changes->items[changes->count++];
-    change->name = name;
-    change->remove = !value || !gg_format(change->value, sizeof change->value, "%s", value);
+    uint64_t number;
+    bool is_number = gg_span_number(gg_span(gg_env(environment, name)), UINT32_MAX, &number);
+    return is_number ? (unsigned)number : 0;
 }
 
-void gg_env_change_number(struct gg_env_changes *changes, const char *name, unsigned value)
+static void add(struct gg_env_changes *changes, const char *name, const char *value,
+                bool is_default)
 {
-    char digits[16];
-    gg_format(digits, sizeof digits, "%u", value);
-    gg_env_change(changes, name, digits);
+    struct gg_env_change *items = realloc(changes->items, (changes->count + 1) * sizeof *items);
+    if (!items)
+        return;
+    changes->items = items;
+    struct gg_env_change change = {strdup(name), value ? strdup(value) : NULL, is_default};
+    if (change.name && (change.value || !value)) {
+        items[changes->count++] = change;
+        return;
+    }
+    free(change.name);
+    free(change.value);
+}
+
+void gg_env_change(struct gg_env_changes *changes, const char *name, const char *value)
+{
+    add(changes, name, value, false);
+}
+
+void gg_env_change_default(struct gg_env_changes *changes, const char *name, const char *value)
+{
+    add(changes, name, value, value != NULL);
+}
+
+void gg_env_changes_clear(struct gg_env_changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        free(changes->items[i].name);
+        free(changes->items[i].value);
+    }
+    free(changes->items);
+    *changes = (struct gg_env_changes){0};
 }

@@ -24,6 +24,17 @@ static const struct {
     [GG_EVENT_GPUS_NOT_RECORDED] = {"gpus-not-recorded", LOG_WARNING},
 };
 
+struct gg_event gg_finding_event(const struct gg_finding *finding)
+{
+    return (struct gg_event){
+        .kind = GG_EVENT_GPU_CHECK,
+        .code = gg_code_name(finding->code),
+        .fault = gg_fault_name(finding->fault),
+        .seen = finding->seen,
+        .is_error = finding->severity == GG_ERROR,
+    };
+}
+
 const char *gg_event_name(enum gg_event_kind kind)
 {
     return kinds[kind].name;

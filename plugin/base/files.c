@@ -73,6 +73,19 @@ int gg_folder_write(int folder, const char *name, const char *data, size_t lengt
     return close_with(fd, error);
 }
 
+struct gg_label gg_boot_id(void)
+{
+    enum { LENGTH = 36 };
+    struct gg_label id = {""};
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return id;
+    if (read(fd, id.text, LENGTH) != LENGTH)
+        id.text[0] = '\0';
+    close(fd);
+    return id;
+}
+
 char *gg_read_fd(int fd, size_t most, size_t *length)
 {
     char *data = NULL;

@@ -1,68 +1,25 @@
 #include "commands.h"
 #include "output.h"
 
+#include "gpuguard/base/event.h"
 #include "gpuguard/devices/driver.h"
+#include "gpuguard/slurm/context.h"
+#include "gpuguard/slurm/controller.h"
+#include "gpuguard/submit/people.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-enum { DEFAULT_TIMEOUT = 60 };
+enum { DEFAULT_TIMEOUT = 60, LONGEST_TIMEOUT = 3600 };
 
-struct label {
-    char text[24];
-};
-
-static struct label number_or_dash(int number)
-{
-    struct label label;
-    gg_format(label.text, sizeof label.text, number < 0 ? "-" : "%d", number);
-    return label;
-}
-
-static struct label cuda_release(const struct gg_driver_report *report)
-{
-    struct label label = {""};
-    if (report->cuda_version > 0)
-        gg_format(label.text, sizeof label.text, "%d.%d", report->cuda_version / 1000,
-                  report->cuda_version % 1000 / 10);
-    return label;
-}
-
-static const char *driver_version(const struct gg_driver_report *report)
-{
-    return gg_unless_empty(report->driver_version[0] ? report->driver_version
-                                                     : report->kernel_version);
-}
-
-static void print_table(const struct gg_driver_report *report)
-{
-    int width = (int)strlen("model");
-    for (size_t i = 0; i < report->gpu_count; i++) {
-        int length = (int)strlen(gg_escaped(report->gpus[i].model).text);
-        width = length > width ? length : width;
-    }
-    printf("gpuguard: %s: %zu GPU%s, driver %s, CUDA up to %s\n", gg_node_name(environ).text,
-           report->gpu_count, report->gpu_count == 1 ? "" : "s",
-           driver_version(report) ? gg_escaped(driver_version(report)).text : "of unknown version",
-           cuda_release(report).text);
-    printf("  device  host  %-*s  %-40s      memory  NUMA\n", width, "model", "UUID");
-    for (size_t i = 0; i < report->gpu_count; i++) {
-        const struct gg_gpu *gpu = &report->gpus[i];
-        printf("  cuda:%-2zu %4s  %-*s  %-40s  %6" PRIu64 " MiB  %4s\n", i,
-               number_or_dash(gpu->host_index).text, width, gg_escaped(gpu->model).text, gpu->uuid,
-               gpu->memory_bytes >> 20, number_or_dash(gpu->numa_node).text);
-    }
-}
-
-static void print_json(const struct gg_driver_report *report, const struct gg_findings *findings)
+static void print_json(const struct gg_task_facts *facts, const struct gg_driver_report *report,
+                       const struct gg_findings *findings)
 {
     gg_json_open(NULL, '{');
-    gg_json_string("node", gg_node_name(environ).text);
-    gg_json_string("driver_version", driver_version(report));
-    gg_json_string("cuda_version", gg_unless_empty(cuda_release(report).text));
+    gg_json_string("node", gg_escaped(facts->node).text);
+    gg_json_bool("compared_with_job", facts->grant.is_known);
+    gg_json_string("driver_version", gg_unless_empty(gg_report_driver_version(report)));
+    gg_json_string("cuda_version", gg_unless_empty(gg_report_cuda_version(report).text));
     gg_json_number("cuda_error", report->cuda_error ? report->cuda_error : -1);
     gg_json_open("gpus", '[');
     for (size_t i = 0; i < report->gpu_count; i++) {
@@ -82,34 +39,79 @@ static void print_json(const struct gg_driver_report *report, const struct gg_fi
     gg_json_close('}');
 }
 
+static void print_text(const struct gg_task_facts *facts, const struct gg_driver_report *report,
+                       const struct gg_findings *findings)
+{
+    struct gg_text table = gg_text_growing();
+    gg_report_add_table(report, gg_escaped(facts->node).text, &table);
+    /* One write, so that the tables of several tasks do not interleave on a terminal. */
+    (void)setvbuf(stdout, NULL, _IOFBF, 0);
+    (void)fputs(table.data, stdout);
+    if (report->gpu_count && !facts->grant.is_known && !gg_findings_have(findings, GG_NOT_COMPARED))
+        printf("No job's GPUs were compared with these: this process is not in a job's task.\n");
+    gg_print_findings(findings);
+    gg_text_free(&table);
+}
+
+static void log_node_faults(const struct gg_task_facts *facts, const struct gg_findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        if (findings->items[i].fault != GG_FAULT_NODE)
+            continue;
+        struct gg_label user = gg_caller_name();
+        struct gg_event event = gg_finding_event(&findings->items[i]);
+        event.node = facts->node;
+        event.job = gg_job_id_in(environ);
+        event.user = user.text;
+        gg_log(&event);
+    }
+}
+
+static void ask_driver(unsigned seconds, struct gg_driver_report *report)
+{
+    gg_probe_driver(seconds && seconds <= LONGEST_TIMEOUT ? seconds : DEFAULT_TIMEOUT,
+                    gg_job_mark_in(environ), report);
+    gg_probe_topology(report);
+}
+
 int gg_command_check(const struct gg_arguments *arguments)
 {
     static struct gg_driver_report report;
-    static struct gg_findings findings;
-    uint64_t seconds = arguments->timeout;
-    if (!seconds && (!gg_span_number(gg_span(getenv(GG_ENV_TIMEOUT)), 3600, &seconds) || !seconds))
-        seconds = DEFAULT_TIMEOUT;
-    struct gg_device_files files = gg_device_files_read("/dev");
-    struct gg_grant grant = gg_grant_recorded(environ);
+    struct gg_findings findings = {0};
+    struct gg_job_context context;
+    gg_context_here(environ, &context);
+    struct gg_task_facts facts = gg_facts_here(environ, &context);
+    facts.has_job = gg_job_id_in(environ) != NULL;
     /* A job without GPUs has no business waking other jobs'. */
-    if (!grant.known || grant.holds) {
-        gg_probe_driver((unsigned)seconds, &report);
-        gg_probe_topology(&report);
+    if (!facts.grant.is_known || facts.grant.holds) {
+        ask_driver(arguments->timeout ? arguments->timeout : context.probe_timeout, &report);
+        facts.driver = &report;
     }
-    gg_diagnose(environ, &files, &report, &findings);
-    gg_log_task_findings(&findings, environ, false);
-    gg_assign_blame(&findings, environ);
+    gg_judge_task(&facts, &findings);
+    if (gg_needs_job_gpus(&facts, &findings)) {
+        facts.grant.job = gg_controller_job_gpus(context.job, context.node);
+        gg_findings_clear(&findings);
+        gg_judge_task(&facts, &findings);
+    }
+    log_node_faults(&facts, &findings);
+    gg_explain_faults(&facts, &findings);
+    (arguments->json ? print_json : print_text)(&facts, &report, &findings);
 
-    if (arguments->json) {
-        print_json(&report, &findings);
-    } else {
-        /* One write, so that the tables of several tasks do not interleave on a terminal. */
-        (void)setvbuf(stdout, NULL, _IOFBF, 0);
-        if (report.gpu_count)
-            print_table(&report);
-        gg_print_findings(&findings);
-    }
+    int status = gg_findings_have(&findings, GG_NOT_CHECKED) ? GG_EXIT_COULD_NOT : GG_EXIT_FINE;
     if (gg_findings_have_error(&findings))
-        return GG_EXIT_FOUND_ERROR;
-    return gg_findings_have(&findings, GG_NOT_CHECKED) ? GG_EXIT_COULD_NOT : GG_EXIT_FINE;
+        status = GG_EXIT_FOUND_ERROR;
+    gg_findings_clear(&findings);
+    gg_context_free(&context);
+    return status;
+}
+
+int gg_command_probe(const struct gg_arguments *arguments)
+{
+    static struct gg_driver_report report;
+    ask_driver(arguments->timeout, &report);
+    report.layout_mark = GG_REPORT_LAYOUT_MARK;
+    (void)fflush(stdout);
+    gg_write_all(STDOUT_FILENO, (const char *)&report, sizeof report);
+    /* A preloaded library must not get the chance to print after the report. */
+    _exit(GG_EXIT_FINE);
 }

@@ -13,6 +13,7 @@ struct gg_arguments {
 };
 
 int gg_command_check(const struct gg_arguments *arguments);
+int gg_command_probe(const struct gg_arguments *arguments);
 int gg_command_ports(const struct gg_arguments *arguments);
 int gg_command_explain(const struct gg_arguments *arguments);
 int gg_command_doctor(const struct gg_arguments *arguments);

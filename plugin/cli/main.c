@@ -1,7 +1,7 @@
 #include "commands.h"
 #include "output.h"
 
-#include "gpuguard/devices/grant.h"
+#include "gpuguard/devices/report.h"
 #include "gpuguard/slurm/site.h"
 
 #include <getopt.h>
@@ -87,10 +87,9 @@ static int dispatch(int count, char **words)
         printf("gpuguard %s, built for Slurm %s\n", GG_VERSION, gg_slurm_release().text);
         return GG_EXIT_FINE;
     }
-    if (gg_span_is(first, GG_TASK_CHECK))
-        return gg_command_check(&(struct gg_arguments){0}) == GG_EXIT_FOUND_ERROR
-                   ? GG_TASK_CHECK_FAILED
-                   : GG_EXIT_FINE;
+    if (gg_span_is(first, GG_PROBE_SUBCOMMAND))
+        return run(&(struct command){GG_PROBE_SUBCOMMAND, "timeout", "", gg_command_probe},
+                   count - 1, words + 1);
     char buffer[100];
     struct gg_text names = GG_TEXT(buffer);
     for (size_t i = 0; i < GG_COUNT(commands); i++) {

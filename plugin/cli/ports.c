@@ -4,17 +4,14 @@
 
 #include "gpuguard/ports/sockets.h"
 #include "gpuguard/ports/variables.h"
-#include "gpuguard/slurm/controller.h"
+#include "gpuguard/slurm/context.h"
+#include "gpuguard/slurm/side_step.h"
 #include "gpuguard/slurm/site.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
-
-/* Marks the step that fetches a lease, so that it never starts another. */
-#define FETCHING "SLURM_GPUGUARD_FETCHING"
 
 static unsigned port_in(const char *variable, unsigned fallback)
 {
@@ -23,15 +20,18 @@ static unsigned port_in(const char *variable, unsigned fallback)
                                                                            : fallback;
 }
 
-static int describe_this_job(bool json)
+static const char *login_host_of(const struct gg_job_context *context)
+{
+    if (context->login_host)
+        return context->login_host;
+    return gg_side_step_origin() ? gg_side_step_origin() : gg_submit_host_in(environ);
+}
+
+static int describe_this_job(const struct gg_job_context *context, bool json)
 {
     static struct gg_findings findings;
-    const char *login_host = getenv(GG_ENV_LOGIN_HOST);
-    struct gg_job_ports ports = {
-        .job = getenv("SLURM_JOB_ID"),
-        .login_host =
-            login_host ? login_host : getenv(getenv(FETCHING) ? FETCHING : "SLURM_SUBMIT_HOST"),
-    };
+    struct gg_job_ports ports = {.job = gg_job_id_in(environ),
+                                 .login_host = login_host_of(context)};
     if (gg_range_parse(gg_span(getenv("GPUGUARD_PORTS")), &ports.range) && ports.range.first &&
         ports.range.last - ports.range.first >= 3) {
         struct gg_services own = gg_services_in(ports.range);
@@ -42,51 +42,12 @@ static int describe_this_job(bool json)
             .rendezvous = port_in("GPUGUARD_RENDEZVOUS_PORT", own.rendezvous),
         };
     } else {
-        const char *why = getenv(GG_ENV_NO_PORTS);
         ports.range = (struct gg_range){0, 0};
-        gg_advise(gg_add_finding(&findings, GG_NO_PORTS, "this job has no ports of its own: %s",
-                                 why ? gg_escaped(why).text : "gpuguard does not run on its node"),
-                  "%s", gg_explanation(GG_NO_PORTS)->remedy);
     }
-    if (getenv(GG_ENV_UNLEASED))
-        gg_report_unleased_rendezvous(&findings);
+    gg_check_range(ports.range, context->why_no_ports, &findings);
+    gg_check_rendezvous(context->rendezvous_is_unleased, &findings);
     gg_print_job_recipes(&ports, &findings, json);
     return gg_findings_have_error(&findings) ? GG_EXIT_FOUND_ERROR : GG_EXIT_FINE;
-}
-
-/* What the caller's shell, or the job round it, says about steps is not meant for this one. */
-static void forget_surroundings(void)
-{
-    for (size_t i = 0; environ[i];) {
-        char name[256];
-        struct gg_span rest = gg_span(environ[i]);
-        struct gg_span key;
-        gg_span_next(&rest, '=', &key);
-        bool steers =
-            rest.at && gg_span_copy(key, name, sizeof name) &&
-            gg_list_matches("SLURM_*,SRUN_*,JUPYTER_PORT,VISDOM_PORT,TENSORBOARD_PORT", name) &&
-            !gg_list_matches("SLURM_CONF*,SLURM_JWT", name);
-        if (!steers || unsetenv(name) < 0)
-            i++;
-    }
-}
-
-/* Only the node knows the lease, so this command runs there, in a short step beside the job's. */
-static int run_on_first_node(const struct gg_job_state *job, bool json)
-{
-    char self[PATH_MAX];
-    char id[16];
-    struct utsname host;
-    if (!realpath("/proc/self/exe", self) || uname(&host) < 0)
-        return gg_could_not("cannot find this command's own path: %s", strerror(errno));
-    gg_format(id, sizeof id, "%u", job->id);
-    forget_surroundings();
-    setenv(FETCHING, host.nodename, 1);
-    execlp("srun", "srun", "--jobid", id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist",
-           job->first_node, "--gres=none", "--mpi=none", "--chdir=/", "--input=none", "--quiet",
-           "--immediate=20", "--job-name=gpuguard-ports", self, "ports", json ? "--json" : NULL,
-           NULL);
-    return gg_could_not("cannot run srun: %s", strerror(errno));
 }
 
 static int describe_other_job(const char *typed, bool json)
@@ -115,7 +76,9 @@ static int describe_other_job(const char *typed, bool json)
         return gg_could_not("job %s has ended", name.text);
     if (job.user != getuid())
         return gg_could_not("job %s is another user's", name.text);
-    return run_on_first_node(&job, json);
+    /* Only the node knows the lease. */
+    gg_side_step_exec(&job, "ports", json ? "--json" : NULL);
+    return gg_could_not("cannot run srun: %s", strerror(errno));
 }
 
 static int describe_personal_port(bool json)
@@ -135,11 +98,14 @@ static int describe_personal_port(bool json)
 
 int gg_command_ports(const struct gg_arguments *arguments)
 {
-    const char *job = gg_unless_empty(getenv("SLURM_JOB_ID"));
+    static struct gg_job_context context;
+    const char *job = gg_job_id_in(environ);
     if (arguments->operand)
         return describe_other_job(arguments->operand, arguments->json);
-    if (getenv("GPUGUARD_PORTS") || getenv(GG_ENV_NO_PORTS) || getenv(FETCHING))
-        return describe_this_job(arguments->json);
+    /* A container, or a workflow tool, may pass on the ports without the job's other variables. */
+    if (gg_context_here(environ, &context) || gg_side_step_origin() ||
+        (!job && getenv("GPUGUARD_PORTS")))
+        return describe_this_job(&context, arguments->json);
     /* salloc's shell, or an ssh session, belongs to a job without being one of its tasks. */
     return job ? describe_other_job(job, arguments->json) : describe_personal_port(arguments->json);
 }

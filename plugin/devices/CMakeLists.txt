@@ -1,6 +1,6 @@
 gpuguard_library(devices USES base SOURCES
-  blame.c compare.c device_files.c grant.c job_record.c list.c)
+  check_mode.c compare.c grant.c job_record.c launch.c layout.c list.c node_diagnosis.c report.c task_judge.c view.c)
 
 # Apart from the rest, so that the plugin cannot link vendor code or hwloc by accident.
 gpuguard_library(driver USES devices LINKS PkgConfig::HWLOC ${CMAKE_DL_LIBS} SOURCES
-  diagnose.c probe.c processes.c topology.c)
+  probe.c processes.c surroundings.c topology.c)

@@ -4,7 +4,6 @@
 #include "gpuguard/base/span.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #define HEADER "gpuguard-gpus 1 "
@@ -21,27 +20,22 @@ static struct name name_of(uint32_t job)
     return name;
 }
 
-int gg_job_record_write(int folder, uint32_t job, const char *gpus)
+struct gg_job_gpus gg_job_record_read(int folder, uint32_t job)
 {
-    char line[RECORD_MAX];
-    gg_format(line, sizeof line, HEADER "%s\n", gg_escaped(gpus).text);
-    /* Better no record than the one from before a requeue. */
-    gg_job_record_remove(folder, job);
-    return gg_folder_write(folder, name_of(job).text, line, strlen(line));
-}
-
-bool gg_job_record_read(int folder, uint32_t job, char *gpus, size_t size)
-{
+    struct gg_job_gpus gpus = {0};
     int fd = gg_folder_open_file(folder, name_of(job).text, O_RDONLY);
     if (fd < 0)
-        return false;
+        return gpus;
     char line[RECORD_MAX];
+    char list[RECORD_MAX];
     ssize_t length = read(fd, line, sizeof line);
     close(fd);
     struct gg_span rest = {line, length > 0 ? (size_t)length : 0};
-    struct gg_span list;
-    return gg_span_skip(&rest, HEADER) && gg_span_next(&rest, '\n', &list) && rest.at &&
-           gg_span_copy(list, gpus, size);
+    struct gg_span first;
+    gpus.is_known = gg_span_skip(&rest, HEADER) && gg_span_next(&rest, '\n', &first) && rest.at &&
+                    gg_span_copy(first, list, sizeof list) && gg_mask_parse(list, &gpus.indexes);
+    gpus.count = gg_mask_count(gpus.indexes);
+    return gpus;
 }
 
 void gg_job_record_remove(int folder, uint32_t job)

@@ -1,10 +1,18 @@
 #include "gpuguard/devices/list.h"
 
+#include "gpuguard/base/environment.h"
+
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { UNPLACED = -1, ABSENT = -2 };
+enum { UNPLACED = -1 };
+
+struct gg_device_lists gg_device_lists_in(char *const *environment)
+{
+    return (struct gg_device_lists){gg_env(environment, GG_CUDA_LIST),
+                                    gg_env(environment, GG_ROCR_LIST),
+                                    gg_env(environment, GG_HIP_LIST)};
+}
 
 static void mark(struct gg_selection *selection, enum gg_list_flaw flaw, struct gg_span entry)
 {
@@ -30,7 +38,7 @@ static bool begin(struct gg_selection *selection, const char *list, int reachabl
 /* False if the list ends here. */
 static bool take(struct gg_selection *selection, int id, struct gg_span entry, int reachable)
 {
-    if (id == ABSENT || (reachable >= 0 && id >= reachable)) {
+    if (reachable >= 0 && id >= reachable) {
         mark(selection, GG_LIST_NO_SUCH_GPU, entry);
         return false;
     }
@@ -61,21 +69,6 @@ static bool starts_with(struct gg_span span, const char *prefix)
     return gg_span_skip(&span, prefix);
 }
 
-static int place_uuid(struct gg_span entry, const struct gg_inventory *inventory)
-{
-    if (!inventory->has_uuids || starts_with(entry, "MIG-"))
-        return UNPLACED;
-    int found = ABSENT;
-    for (int id = 0; id < inventory->count && id < GG_MAX_GPUS; id++) {
-        if (strncmp(inventory->uuids[id], entry.at, entry.length) != 0)
-            continue;
-        if (found != ABSENT)
-            return ABSENT;
-        found = id;
-    }
-    return found;
-}
-
 static bool take_cuda_number(struct gg_selection *selection, struct gg_span entry,
                              struct gg_span rest, int reachable)
 {
@@ -93,10 +86,9 @@ static bool take_cuda_number(struct gg_selection *selection, struct gg_span entr
     return true;
 }
 
-void gg_read_cuda_list(const char *list, const struct gg_inventory *inventory,
-                       struct gg_selection *selection)
+void gg_read_cuda_list(const char *list, int reachable, struct gg_selection *selection)
 {
-    if (!begin(selection, list, inventory->count))
+    if (!begin(selection, list, reachable))
         return;
     /* The first entry decides the form of them all. */
     struct gg_span rest = gg_span(list);
@@ -106,9 +98,9 @@ void gg_read_cuda_list(const char *list, const struct gg_inventory *inventory,
     bool goes_on = true;
     for (struct gg_span entry; goes_on && gg_span_next(&rest, ',', &entry);) {
         if (!form)
-            goes_on = take_cuda_number(selection, gg_span_trim(entry), rest, inventory->count);
+            goes_on = take_cuda_number(selection, gg_span_trim(entry), rest, reachable);
         else if (starts_with(entry, form))
-            goes_on = take(selection, place_uuid(entry, inventory), entry, inventory->count);
+            goes_on = take(selection, UNPLACED, entry, reachable);
         else
             goes_on = reject(selection, entry, rest);
     }
@@ -145,6 +137,14 @@ void gg_read_hip_list(const char *list, int available, struct gg_selection *sele
         goes_on = take_amd_entry(selection, entry, rest, 10, available);
 }
 
+unsigned gg_list_length(const char *list)
+{
+    unsigned length = 0;
+    for (struct gg_span rest = gg_span(list), item; gg_span_next(&rest, ',', &item);)
+        length += item.length > 0;
+    return length;
+}
+
 bool gg_mask_parse(const char *list, uint64_t *mask)
 {
     uint64_t id;
@@ -163,6 +163,16 @@ bool gg_mask_parse(const char *list, uint64_t *mask)
 uint64_t gg_mask_first(unsigned count)
 {
     return count >= GG_MAX_GPUS ? UINT64_MAX : (1ULL << count) - 1;
+}
+
+unsigned gg_mask_count(uint64_t mask)
+{
+    return (unsigned)__builtin_popcountll(mask);
+}
+
+bool gg_mask_has(uint64_t mask, int id)
+{
+    return id >= 0 && id < GG_MAX_GPUS && (mask >> (unsigned)id & 1);
 }
 
 struct gg_label gg_mask_label(uint64_t mask)

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 enum {
+    GG_CUDA_OUT_OF_MEMORY = 2,
     GG_CUDA_STUB_LIBRARY = 34,
     GG_CUDA_INSUFFICIENT_DRIVER = 35,
     GG_CUDA_DEVICE_UNAVAILABLE = 46,
@@ -11,6 +12,8 @@ enum {
     GG_CUDA_SYSTEM_NOT_READY = 802,
     GG_CUDA_DRIVER_MISMATCH = 803,
     GG_CUDA_COMPAT_UNSUPPORTED = 804,
+    GG_CUDA_FIRST_MPS_ERROR = 805,
+    GG_CUDA_LAST_MPS_ERROR = 810,
     GG_CUDA_UNKNOWN = 999,
     GG_CUDA_OLD_UNKNOWN = 30,
     GG_NVML_COMPUTE_PROHIBITED = 2,
@@ -46,9 +49,7 @@ struct gg_nvml_process {
     CALL(nvmlInit_v2, (void))                                                                      \
     CALL(nvmlSystemGetDriverVersion, (char *, unsigned))                                           \
     CALL(nvmlDeviceGetCount_v2, (unsigned *))                                                      \
-    CALL(nvmlDeviceGetHandleByIndex_v2, (unsigned, void **))                                       \
     CALL(nvmlDeviceGetHandleByPciBusId_v2, (const char *, void **))                                \
-    CALL(nvmlDeviceGetUUID, (void *, char *, unsigned))                                            \
     CALL(nvmlDeviceGetIndex, (void *, unsigned *))                                                 \
     CALL(nvmlDeviceGetComputeMode, (void *, int *))                                                \
     CALL(nvmlDeviceGetTotalEccErrors, (void *, int, int, unsigned long long *))                    \

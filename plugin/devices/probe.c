@@ -1,15 +1,15 @@
 #include "gpuguard/devices/driver.h"
 
 #include "gpuguard/base/child.h"
-#include "gpuguard/base/files.h"
 #include "nvidia_api.h"
+#include "surroundings.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define AS_MEMBER(symbol, parameters) int(*symbol) parameters;
@@ -17,6 +17,7 @@
 
 struct probe {
     struct gg_driver_report *report;
+    const char *job_mark;
     GG_CUDA_CALLS(AS_MEMBER)
     GG_NVML_CALLS(AS_MEMBER)
 };
@@ -96,7 +97,7 @@ static void ask_health(struct probe *probe, struct gg_gpu *gpu)
     if (WORKS(nvmlDeviceGetIndex, device, &index))
         gpu->host_index = (int)index;
     /* The rest is about the whole GPU, and would blame a MIG instance for its neighbours. */
-    if (gpu->uuid[0] == 'M')
+    if (gg_gpu_is_mig(gpu))
         return;
     if (WORKS(nvmlDeviceGetComputeMode, device, &mode))
         gpu->compute_mode = mode == GG_NVML_COMPUTE_PROHIBITED          ? GG_COMPUTE_PROHIBITED
@@ -111,26 +112,8 @@ static void ask_health(struct probe *probe, struct gg_gpu *gpu)
     if (!WORKS(nvmlDeviceGetComputeRunningProcesses_v3, device, &count, processes))
         return;
     for (unsigned i = 0; i < count && i < GG_COUNT(processes) && !gpu->foreign_pid; i++)
-        if (gg_is_foreign_process(processes[i].pid))
+        if (gg_is_foreign_process(processes[i].pid, probe->job_mark))
             gpu->foreign_pid = processes[i].pid;
-}
-
-static void take_inventory(struct probe *probe, struct gg_inventory *inventory)
-{
-    unsigned count;
-    if (!WORKS(nvmlDeviceGetCount_v2, &count))
-        return;
-    /* NVML counts GPUs that this process may not open; CUDA does not. */
-    int reachable = 0;
-    for (unsigned index = 0; index < count && reachable < GG_MAX_GPUS; index++) {
-        void *device;
-        if (WORKS(nvmlDeviceGetHandleByIndex_v2, index, &device) &&
-            WORKS(nvmlDeviceGetUUID, device, inventory->uuids[reachable],
-                  sizeof inventory->uuids[0] - 1))
-            reachable++;
-    }
-    inventory->count = reachable;
-    inventory->has_uuids = true;
 }
 
 static void ask_nvml(struct probe *probe)
@@ -146,71 +129,66 @@ static void ask_nvml(struct probe *probe)
         return;
     (void)WORKS(nvmlSystemGetDriverVersion, report->driver_version,
                 sizeof report->driver_version - 1);
-    take_inventory(probe, &report->inventory);
+    /* Taking a GPU's handle wakes it, so the neighbours' are only counted. */
+    if (!WORKS(nvmlDeviceGetCount_v2, &report->nvml_count))
+        report->nvml_count = 0;
     for (size_t i = 0; i < report->gpu_count; i++)
         ask_health(probe, &report->gpus[i]);
 }
 
-static void read_kernel_version(struct gg_driver_report *report)
+static int ask_driver(void *context)
 {
-    char *text = gg_read_file("/proc/driver/nvidia/version", 4096, NULL);
-    struct gg_span rest = gg_span(text);
-    struct gg_span line = gg_span(NULL);
-    uint64_t major;
-    gg_span_next(&rest, '\n', &line);
-    for (struct gg_span word; !report->kernel_version[0] && gg_span_next_word(&line, &word);) {
-        struct gg_span tail = word;
-        if (gg_span_take_number(&tail, &major) && gg_span_skip(&tail, "."))
-            gg_span_copy(word, report->kernel_version, sizeof report->kernel_version);
-    }
-    free(text);
-}
-
-static void find_stubs_folder(struct gg_driver_report *report)
-{
-    for (struct gg_span rest = gg_span(getenv("LD_LIBRARY_PATH")), folder;
-         gg_span_next(&rest, ':', &folder);) {
-        char path[PATH_MAX];
-        gg_format(path, sizeof path, "%.*s/libcuda.so", (int)folder.length, folder.at);
-        if (!folder.length || access(path, F_OK) != 0)
-            continue;
-        /* The first libcuda.so on the path is the one that programs get. */
-        if (gg_span_find(folder, "/stubs") >= 0)
-            gg_span_copy(folder, report->stubs_folder, sizeof report->stubs_folder);
-        return;
-    }
-}
-
-static int ask_driver(void *report)
-{
-    struct probe probe = {.report = report};
+    struct probe *probe = context;
+    struct gg_driver_report *report = probe->report;
     /* A profiler, or the watch, is meant for the user's program. */
     unsetenv("CUDA_INJECTION64_PATH");
-    doing(&probe, "reading the driver's version");
-    read_kernel_version(report);
-    find_stubs_folder(report);
-    if (!load_cuda(&probe)) {
-        probe.report->end = GG_PROBE_NO_LIBRARY;
+    doing(probe, "looking for the driver");
+    gg_read_surroundings(report);
+    if (!load_cuda(probe)) {
+        report->end = GG_PROBE_NO_LIBRARY;
         return 0;
     }
-    ask_cuda(&probe);
-    ask_nvml(&probe);
-    probe.report->end = GG_PROBE_DONE;
+    ask_cuda(probe);
+    report->reached_nvml = report->gpu_count > 0;
+    ask_nvml(probe);
+    report->end = GG_PROBE_DONE;
     return 0;
 }
 
-void gg_probe_driver(unsigned seconds, struct gg_driver_report *report)
+/* Any other signal comes from outside: from scancel, or from the kernel for lack of memory. */
+static bool is_crash(int signal)
 {
-    *report = (struct gg_driver_report){.timeout_seconds = seconds, .inventory.count = -1};
-    struct gg_driver_report *shared = gg_shared_new(sizeof *shared);
-    if (!shared)
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP;
+}
+
+static void record_early_end(struct gg_child_result result, struct gg_driver_report *report)
+{
+    if (result.end == GG_CHILD_TIMED_OUT) {
+        report->end = GG_PROBE_HUNG;
+    } else if (result.end == GG_CHILD_EXITED) {
+        report->end = GG_PROBE_CRASHED;
+    } else if (result.end == GG_CHILD_CRASHED && is_crash(result.status)) {
+        report->end = GG_PROBE_CRASHED;
+        report->signal = result.status;
+    } else if (result.end == GG_CHILD_CRASHED) {
+        gg_format(report->doing, sizeof report->doing, "a signal ended the probe (%s)",
+                  strsignal(result.status));
+    }
+}
+
+void gg_probe_driver(unsigned seconds, const char *job_mark, struct gg_driver_report *report)
+{
+    *report = (struct gg_driver_report){.timeout_seconds = seconds,
+                                        .doing = "no process could be started"};
+    struct probe probe = {.report = gg_shared_new(sizeof *report), .job_mark = job_mark};
+    if (!probe.report)
         return;
-    *shared = *report;
-    struct gg_child_result result = gg_child_run(ask_driver, shared, seconds * 1000);
-    *report = *shared;
-    gg_shared_free(shared, sizeof *shared);
-    if (report->end != GG_PROBE_NOT_RUN || result.end == GG_CHILD_NOT_STARTED)
-        return;
-    report->end = result.end == GG_CHILD_TIMED_OUT ? GG_PROBE_HUNG : GG_PROBE_CRASHED;
-    report->signal = result.end == GG_CHILD_CRASHED ? result.status : 0;
+    *probe.report = *report;
+    struct gg_child_result result = gg_child_run(ask_driver, &probe, seconds * 1000);
+    *report = *probe.report;
+    gg_shared_free(probe.report, sizeof *report);
+    gg_report_make_safe(report);
+    if (report->end == GG_PROBE_NOT_RUN)
+        record_early_end(result, report);
 }

@@ -1,4 +1,4 @@
-#include "gpuguard/devices/driver.h"
+#include "surroundings.h"
 
 #include "gpuguard/base/files.h"
 
@@ -36,21 +36,22 @@ static bool is_other_users(unsigned pid)
     return stat(path, &status) == 0 && status.st_uid != getuid() && status.st_uid != 0;
 }
 
-static bool is_other_jobs(unsigned pid)
+static bool is_other_jobs(unsigned pid, const char *job_mark)
 {
-    const char *own_job = getenv("SLURM_JOB_ID");
     size_t length = 0;
-    char *environment = own_job ? read_proc(pid, "environ", &length) : NULL;
+    char *environment = job_mark ? read_proc(pid, "environ", &length) : NULL;
+    size_t name_length = job_mark ? strcspn(job_mark, "=") + 1 : 0;
     bool differs = false;
-    for (struct gg_span rest = {environment, length}, entry; gg_span_next(&rest, '\0', &entry);)
-        if (gg_span_skip(&entry, "SLURM_JOB_ID="))
-            differs = !gg_span_is(entry, own_job);
+    for (struct gg_span rest = {environment, length}, entry;
+         environment && gg_span_next(&rest, '\0', &entry);)
+        if (strncmp(entry.at, job_mark, name_length) == 0)
+            differs = !gg_span_is(entry, job_mark);
     free(environment);
     return differs;
 }
 
-bool gg_is_foreign_process(unsigned pid)
+bool gg_is_foreign_process(unsigned pid, const char *job_mark)
 {
     return pid > 0 && pid <= INT32_MAX && !is_mps_server(pid) &&
-           (is_other_users(pid) || is_other_jobs(pid));
+           (is_other_users(pid) || is_other_jobs(pid, job_mark));
 }

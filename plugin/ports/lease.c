@@ -1,19 +1,18 @@
 #include "gpuguard/ports/lease.h"
 
+#include "gpuguard/base/files.h"
 #include "gpuguard/ports/sockets.h"
 
-#include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { POOL_USED_UP = 1, WITNESSES_MAX = 1024 };
+/* An empty file, whose time is that of the last sweep that found nothing to take back. */
+#define FRUITLESS_SWEEP "fruitless-sweep"
 
-static bool is_running(int pid)
-{
-    return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
-}
+enum { POOL_USED_UP = 1, SWEEP_PAUSE_SECONDS = 5 };
 
 /* By port, not by range: after a change of settings, older leases are cut differently. */
 struct leased_ports {
@@ -34,45 +33,24 @@ static bool is_unleased(const struct leased_ports *leased, struct gg_range range
     return true;
 }
 
-/* Any user can take a lock that looks like a witness, so only a range of the pool is believed. */
-static int restore_witnessed(const struct gg_lessor *lessor, struct gg_lease_table *table,
-                             struct leased_ports *leased, struct gg_text *why)
-{
-    struct gg_lease witnessed[WITNESSES_MAX];
-    size_t count = gg_lease_witnesses(lessor->state_dir, witnessed, WITNESSES_MAX);
-    for (size_t i = 0; i < count; i++) {
-        struct gg_range range = witnessed[i].range;
-        if (range.first < lessor->pool.ports.first || range.last > lessor->pool.ports.last ||
-            range.last - range.first + 1 != lessor->pool.per_job || !is_unleased(leased, range) ||
-            !witnessed[i].job || gg_lease_table_find(table, witnessed[i].job) < table->count)
-            continue;
-        if (gg_lease_table_put(table, gg_lease_table_find(table, 0), witnessed[i], why) < 0)
-            return -1;
-        mark_leased(leased, range);
-    }
-    return 0;
-}
-
-static int acquire_in(const struct gg_lessor *lessor, struct gg_lease_table *table, uint32_t job,
-                      struct gg_range *range, struct gg_text *why)
+static int acquire_in(const struct gg_lease_source *source, struct gg_lease_table *table,
+                      uint32_t job, struct gg_range *range, struct gg_text *why)
 {
     struct leased_ports leased = {{0}};
     for (size_t i = 0; i < table->count; i++)
         if (table->leases[i].job)
             mark_leased(&leased, table->leases[i].range);
-    if (table->is_new && restore_witnessed(lessor, table, &leased, why) < 0)
-        return -1;
 
     size_t line = gg_lease_table_find(table, job);
     if (line < table->count) {
         *range = table->leases[line].range;
-        /* The new pid also tells a sweep that is under way to leave this lease alone. */
-        if (!is_running(table->leases[line].pid))
+        /* The new pid tells a sweep that is under way to leave this lease alone. */
+        if (table->leases[line].pid != getpid())
             gg_lease_table_put(table, line, (struct gg_lease){job, *range, getpid()}, why);
         return 0;
     }
-    for (unsigned attempt = 0; attempt < gg_pool_size(lessor->pool); attempt++) {
-        *range = gg_pool_range(lessor->pool, job, attempt);
+    for (unsigned attempt = 0; attempt < gg_pool_size(source->pool); attempt++) {
+        *range = gg_pool_range(source->pool, job, attempt);
         if (is_unleased(&leased, *range) && gg_range_is_free(*range))
             return gg_lease_table_put(table, gg_lease_table_find(table, 0),
                                       (struct gg_lease){job, *range, getpid()}, why);
@@ -80,69 +58,134 @@ static int acquire_in(const struct gg_lessor *lessor, struct gg_lease_table *tab
     return POOL_USED_UP;
 }
 
-static int try_acquire(const struct gg_lessor *lessor, uint32_t job, struct gg_range *range,
+static int try_acquire(const struct gg_lease_source *source, uint32_t job, struct gg_range *range,
                        struct gg_text *why)
 {
     struct gg_lease_table table;
-    if (gg_lease_table_open(lessor->folder, GG_TABLE_CREATE, &table, why) < 0)
+    if (gg_lease_table_open(source->folder, GG_TABLE_CREATE, &table, why) < 0)
         return -1;
-    int result = acquire_in(lessor, &table, job, range, why);
+    int result = acquire_in(source, &table, job, range, why);
     gg_lease_table_close(&table);
     return result;
 }
 
-static void drop_unchanged(int folder, const struct gg_lease *leases, const bool *ended,
-                           size_t count, struct gg_text *why)
+static bool is_among(const struct gg_lease *lease, struct gg_range among)
+{
+    return lease->job && gg_ranges_overlap(lease->range, among);
+}
+
+static size_t count_among(const struct gg_lease_table *table, struct gg_range among)
+{
+    size_t count = 0;
+    for (size_t line = 0; line < table->count; line++)
+        count += is_among(&table->leases[line], among);
+    return count;
+}
+
+/*
+ * For each line, whether its job has ended; malloc'ed, or NULL. The pid cannot tell: a job may be
+ * between two steps, and slurmstepd may be in a pid namespace of its own.
+ */
+static bool *find_ended_lines(const struct gg_lease_source *source,
+                              const struct gg_lease_table *table, struct gg_range among)
+{
+    uint32_t *jobs = calloc(table->count + 1, sizeof *jobs);
+    bool *answers = calloc(table->count + 1, sizeof *answers);
+    bool *ended = jobs && answers ? calloc(table->count + 1, sizeof *ended) : NULL;
+    size_t count = 0;
+    for (size_t line = 0; ended && line < table->count; line++)
+        if (is_among(&table->leases[line], among))
+            jobs[count++] = table->leases[line].job;
+    if (count && source->find_ended)
+        source->find_ended(jobs, answers, count, source->context);
+    for (size_t line = 0, asked = 0; ended && line < table->count; line++)
+        ended[line] = is_among(&table->leases[line], among) && answers[asked++];
+    free(jobs);
+    free(answers);
+    return ended;
+}
+
+/* Returns how many had ended. A lease with another pid is of a job that has started again. */
+static size_t free_ended(int folder, const struct gg_lease_table *before, const bool *ended,
+                         struct gg_text *why)
 {
     struct gg_lease_table table;
-    if (gg_lease_table_open(folder, GG_TABLE_CHANGE, &table, why) < 0)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        size_t line = ended[i] ? gg_lease_table_find(&table, leases[i].job) : table.count;
-        if (line < table.count && table.leases[line].pid == leases[i].pid)
+    size_t count = 0;
+    if (!ended || gg_lease_table_open(folder, GG_TABLE_CHANGE, &table, why) < 0)
+        return 0;
+    for (size_t line = 0; line < table.count && line < before->count; line++) {
+        count += ended[line];
+        if (ended[line] && table.leases[line].job == before->leases[line].job &&
+            table.leases[line].pid == before->leases[line].pid)
             gg_lease_table_put(&table, line, (struct gg_lease){0}, why);
     }
     gg_lease_table_close(&table);
+    return count;
 }
 
-/* Takes back the leases whose epilog never came. */
-static void sweep(const struct gg_lessor *lessor)
+static bool swept_in_vain_just_now(int folder)
+{
+    struct stat status;
+    if (fstatat(folder, FRUITLESS_SWEEP, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    return labs(time(NULL) - status.st_mtime) < SWEEP_PAUSE_SECONDS;
+}
+
+/* Takes back the leases of jobs that ended unseen by this node. */
+static void sweep(const struct gg_lease_source *source, struct gg_range among)
 {
     char unused[8];
     struct gg_text why = GG_TEXT(unused);
     struct gg_lease_table table;
-    if (gg_lease_table_open(lessor->folder, GG_TABLE_READ, &table, &why) < 0)
+    if (gg_lease_table_open(source->folder, GG_TABLE_READ, &table, &why) < 0)
         return;
-    uint32_t *jobs = calloc(table.count + 1, sizeof *jobs);
-    bool *ended = calloc(table.count + 1, sizeof *ended);
-    size_t suspects = 0;
-    for (size_t i = 0; jobs && ended && i < table.count; i++) {
-        if (table.leases[i].job && !is_running(table.leases[i].pid)) {
-            jobs[suspects] = table.leases[i].job;
-            table.leases[suspects++] = table.leases[i];
-        }
+    /* A question about several jobs makes the controller list all that it has. */
+    bool is_costly = count_among(&table, among) > 1;
+    if (!is_costly || !swept_in_vain_just_now(source->folder)) {
+        bool *ended = find_ended_lines(source, &table, among);
+        if (!free_ended(source->folder, &table, ended, &why) && is_costly)
+            gg_folder_write(source->folder, FRUITLESS_SWEEP, "", 0);
+        free(ended);
     }
-    if (suspects) {
-        lessor->find_ended(jobs, ended, suspects, lessor->context);
-        drop_unchanged(lessor->folder, table.leases, ended, suspects, &why);
-    }
-    free(jobs);
-    free(ended);
     gg_lease_table_close(&table);
 }
 
-int gg_lease_acquire(const struct gg_lessor *lessor, uint32_t job, struct gg_range *range,
+static const struct gg_range all_ports = {1, 65535};
+
+void gg_leases_hide_ended(const struct gg_lease_source *source, struct gg_lease_table *table)
+{
+    bool *ended = find_ended_lines(source, table, all_ports);
+    for (size_t line = 0; ended && line < table->count; line++)
+        if (ended[line])
+            table->leases[line].job = 0;
+    free(ended);
+}
+
+void gg_lease_clear_first_choice(const struct gg_lease_source *source, uint32_t job)
+{
+    char unused[8];
+    struct gg_text why = GG_TEXT(unused);
+    struct gg_lease_table table;
+    if (gg_lease_table_open(source->folder, GG_TABLE_READ, &table, &why) < 0)
+        return;
+    bool has_lease = gg_lease_table_find(&table, job) < table.count;
+    gg_lease_table_close(&table);
+    if (!has_lease)
+        sweep(source, gg_pool_range(source->pool, job, 0));
+}
+
+int gg_lease_acquire(const struct gg_lease_source *source, uint32_t job, struct gg_range *range,
                      struct gg_text *why)
 {
-    int result = try_acquire(lessor, job, range, why);
-    if (result == POOL_USED_UP && lessor->find_ended) {
-        sweep(lessor);
-        result = try_acquire(lessor, job, range, why);
+    int result = try_acquire(source, job, range, why);
+    if (result == POOL_USED_UP) {
+        sweep(source, all_ports);
+        result = try_acquire(source, job, range, why);
     }
     if (result == POOL_USED_UP)
         return gg_fail(why, "all %u ranges of the pool %u-%u are in use",
-                       gg_pool_size(lessor->pool), lessor->pool.ports.first,
-                       lessor->pool.ports.last);
+                       gg_pool_size(source->pool), source->pool.ports.first,
+                       source->pool.ports.last);
     return result;
 }
 

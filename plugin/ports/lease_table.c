@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define FORMAT_NAME "gpuguard-leases "
-enum { VERSION = 1, LOCK_WAIT_MS = 1000, BOOT_ID_SIZE = 36, PID_MAX = 99999999 };
+enum { VERSION = 1, LOCK_WAIT_MS = 1000, PID_MAX = 99999999 };
 
 struct gg_lease gg_lease_parse(struct gg_span line)
 {
@@ -37,15 +37,6 @@ static bool lock_briefly(int fd)
         gg_sleep_us(200);
     }
     return true;
-}
-
-static void read_boot_id(char *boot_id)
-{
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, boot_id, BOOT_ID_SIZE);
-    boot_id[length == BOOT_ID_SIZE ? BOOT_ID_SIZE : 0] = '\0';
-    if (fd >= 0)
-        close(fd);
 }
 
 static int write_at(const struct gg_lease_table *table, const char *line, size_t offset,
@@ -74,24 +65,22 @@ static int read_lines(struct gg_lease_table *table, struct gg_span text, struct 
 
 static int load(struct gg_lease_table *table, struct gg_span text, bool repair, struct gg_text *why)
 {
-    char boot_id[BOOT_ID_SIZE + 1];
     struct gg_span header = {text.at,
                              text.length < GG_LEASE_HEADER_SIZE ? 0 : GG_LEASE_HEADER_SIZE};
     uint64_t version = 0;
     bool is_table = gg_span_skip(&header, FORMAT_NAME) && gg_span_take_number(&header, &version);
     if (is_table && version != VERSION)
         return gg_fail(why, "the lease table was written by a newer gpuguard");
-    read_boot_id(boot_id);
+    struct gg_label boot = gg_boot_id();
     header = gg_span_trim(header);
-    bool rebooted = is_table && boot_id[0] && header.length && !gg_span_is(header, boot_id);
+    bool rebooted = is_table && boot.text[0] && header.length && !gg_span_is(header, boot.text);
     if (read_lines(table, rebooted ? gg_span("") : text, why) < 0)
         return -1;
-    table->is_new = !is_table || rebooted;
-    if (!table->is_new || !repair)
+    if ((is_table && !rebooted) || !repair)
         return 0;
 
     char line[GG_LEASE_HEADER_SIZE + 1];
-    gg_format(line, sizeof line, FORMAT_NAME "%d %-45s\n", VERSION, boot_id);
+    gg_format(line, sizeof line, FORMAT_NAME "%d %-45s\n", VERSION, boot.text);
     if (rebooted && table->is_locked && ftruncate(table->fd, 0) < 0)
         return gg_fail(why, "the lease table cannot be emptied: %s", strerror(errno));
     return write_at(table, line, 0, why);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* All records of the job: an array or a heterogeneous job has several. NULL and errno otherwise. */
-static job_info_msg_t *load_job(uint32_t job)
+static job_info_msg_t *load_job(uint32_t job, uint16_t flags)
 {
     __typeof__(&slurm_load_job) load = GG_SLURM(slurm_load_job);
 #if GG_SLURM_SINCE(26, 5)
@@ -17,7 +17,8 @@ static job_info_msg_t *load_job(uint32_t job)
 #endif
     job_info_msg_t *records = NULL;
     errno = 0;
-    return load && load(&records, id, SHOW_ALL | SHOW_LOCAL) == SLURM_SUCCESS ? records : NULL;
+    return load && load(&records, id, SHOW_ALL | SHOW_LOCAL | flags) == SLURM_SUCCESS ? records
+                                                                                      : NULL;
 }
 
 static uint32_t id_of(const slurm_job_info_t *record)
@@ -27,6 +28,12 @@ static uint32_t id_of(const slurm_job_info_t *record)
 #else
     return record->job_id;
 #endif
+}
+
+static bool holds_nodes(const slurm_job_info_t *record)
+{
+    uint32_t state = record->job_state & JOB_STATE_BASE;
+    return state == JOB_RUNNING || state == JOB_SUSPENDED || (record->job_state & JOB_COMPLETING);
 }
 
 static bool is_wanted(const slurm_job_info_t *record, uint32_t job, char mark, uint32_t index)
@@ -47,7 +54,7 @@ static int find_job(void *context)
 {
     struct search *search = context;
     struct gg_job_state *found = &search->found;
-    const job_info_msg_t *records = load_job(search->job);
+    const job_info_msg_t *records = load_job(search->job, 0);
     if (!records && errno != ESLURM_INVALID_JOB_ID)
         return 1;
     found->state = GG_JOB_UNKNOWN;
@@ -59,11 +66,10 @@ static int find_job(void *context)
             found->state = GG_JOB_WAITING;
         if (!is_wanted(record, search->job, search->mark, search->index))
             continue;
-        bool holds_nodes =
-            state == JOB_RUNNING || state == JOB_SUSPENDED || (record->job_state & JOB_COMPLETING);
-        found->state = holds_nodes            ? GG_JOB_RUNNING
-                       : state == JOB_PENDING ? GG_JOB_WAITING
-                                              : GG_JOB_OVER;
+        if (holds_nodes(record))
+            found->state = GG_JOB_RUNNING;
+        else
+            found->state = state == JOB_PENDING ? GG_JOB_WAITING : GG_JOB_OVER;
         found->id = id_of(record);
         found->user = record->user_id;
         gg_span_copy(gg_span(record->batch_host), found->first_node, sizeof found->first_node);
@@ -90,16 +96,43 @@ struct census {
     size_t count;
 };
 
+static bool ask_about_one(const struct census *census, size_t which)
+{
+    struct search search = {.job = census->jobs[which]};
+    bool is_answered = find_job(&search) == 0;
+    census->ended[which] = is_answered && search.found.state != GG_JOB_RUNNING;
+    return is_answered;
+}
+
+static bool ask_about_all(const struct census *census)
+{
+    __typeof__(&slurm_load_jobs) load = GG_SLURM(slurm_load_jobs);
+    job_info_msg_t *records = NULL;
+    if (!load || load(0, &records, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+        return false;
+    for (size_t i = 0; i < census->count; i++) {
+        bool runs = false;
+        for (uint32_t record = 0; record < records->record_count && !runs; record++)
+            runs = id_of(&records->job_array[record]) == census->jobs[i] &&
+                   holds_nodes(&records->job_array[record]);
+        census->ended[i] = !runs;
+    }
+    return true;
+}
+
 static int find_ended(void *context)
 {
+    enum { MANY_JOBS = 100 };
     const struct census *census = context;
-    for (size_t i = 0; i < census->count; i++) {
-        struct search search = {.job = census->jobs[i]};
-        if (find_job(&search) != 0)
-            return 1;
-        census->ended[i] = search.found.state != GG_JOB_RUNNING;
-    }
-    return 0;
+    if (census->count == 1)
+        return !ask_about_one(census, 0);
+    /* A huge cluster's list of jobs may miss the deadline. The oldest job has most likely ended. */
+    size_t oldest = 0;
+    for (size_t i = 1; i < census->count; i++)
+        oldest = census->jobs[i] < census->jobs[oldest] ? i : oldest;
+    if (census->count > MANY_JOBS && !ask_about_one(census, oldest))
+        return 1;
+    return !ask_about_all(census);
 }
 
 void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count)
@@ -111,6 +144,45 @@ void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count)
     gg_slurm_ask(find_ended, &census, GG_CONTROLLER_WAIT_MS);
     memcpy(ended, census.ended, count * sizeof *ended);
     gg_shared_free(census.ended, count * sizeof *ended);
+}
+
+struct gpu_question {
+    uint32_t job;
+    const char *node;
+    struct gg_job_gpus answer;
+};
+
+static int find_gpus(void *context)
+{
+    struct gpu_question *question = context;
+    __typeof__(&slurm_hostlist_create) make_list = GG_SLURM(slurm_hostlist_create);
+    __typeof__(&slurm_hostlist_find) find_host = GG_SLURM(slurm_hostlist_find);
+    const job_info_msg_t *records = load_job(question->job, SHOW_DETAIL);
+    for (uint32_t i = 0; records && make_list && find_host && i < records->record_count; i++) {
+        const slurm_job_info_t *record = &records->job_array[i];
+        if (id_of(record) != question->job || !record->nodes || !holds_nodes(record))
+            continue;
+        int place = find_host(make_list(record->nodes), question->node);
+        if (place < 0)
+            return 1;
+        bool has_details = (uint32_t)place < record->gres_detail_cnt;
+        question->answer = gg_job_gpus_parse(has_details ? record->gres_detail_str[place] : "");
+        return 0;
+    }
+    return 1;
+}
+
+struct gg_job_gpus gg_controller_job_gpus(uint32_t job, const char *node)
+{
+    struct gg_job_gpus gpus = {0};
+    struct gpu_question *question = gg_shared_new(sizeof *question);
+    if (!question)
+        return gpus;
+    *question = (struct gpu_question){job, node, gpus};
+    if (gg_slurm_ask(find_gpus, question, GG_CONTROLLER_WAIT_MS))
+        gpus = question->answer;
+    gg_shared_free(question, sizeof *question);
+    return gpus;
 }
 
 static int end_step(void *context)
@@ -130,9 +202,4 @@ bool gg_controller_end_step(uint32_t job, uint32_t step)
 {
     slurm_step_id_t id = {.job_id = job, .step_het_comp = NO_VAL, .step_id = step};
     return gg_slurm_ask(end_step, &id, GG_CONTROLLER_WAIT_MS);
-}
-
-bool gg_step_is_batch(uint32_t step)
-{
-    return step == SLURM_BATCH_SCRIPT || step == SLURM_INTERACTIVE_STEP;
 }

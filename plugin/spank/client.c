@@ -5,6 +5,7 @@
 
 #include "gpuguard/base/environment.h"
 #include "gpuguard/base/event.h"
+#include "gpuguard/slurm/intent.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,28 +18,37 @@ static void report_invalid_settings(const struct gg_settings *settings)
                 settings->problem, gg_code_name(GG_INVALID_SETTING));
 }
 
-/* By then sbatch has fixed the script's environment, which is the first component's. */
-static void warn_of_late_option(unsigned component)
+static void add_check(struct gg_intent *intent, const struct gg_client *client, unsigned component)
 {
+    enum gg_check typed = gg_check_option_typed();
     struct gg_findings findings = {0};
-    gg_advise(gg_add_finding(&findings, GG_LATE_GPU_CHECK,
-                             "--gpu-check has no effect on component %u alone", component),
-              "%s", "Put it on the first component, where it covers them all.");
+    if (client->kind == GG_SBATCH)
+        gg_check_option_place(typed, intent->check, component, &findings);
     gg_findings_print(STDERR_FILENO, &findings, program_invocation_short_name);
+    gg_findings_clear(&findings);
+    if (typed != GG_CHECK_UNSET)
+        intent->check = typed;
+    /* The option reaches all components of a job, also those that ask for no GPU. */
+    intent->check_is_inherited = intent->check && (typed == GG_CHECK_UNSET || component > 0);
 }
 
-/* Only the client knows whether GPUs were wanted; the node just sees that there are none. */
-static void pass_on_intent(const struct gg_client *client, unsigned component)
+/* A step keeps what its job's client said of the job. Components add up. */
+static void pass_on_intent(const struct gg_client *client, bool readable, unsigned component)
 {
+    const struct gg_request *request = &client->request;
+    struct gg_intent intent = gg_intent_read(environ);
+    add_check(&intent, client, component);
+    gg_intent_add_environment(&intent, environ);
+    intent.is_heterogeneous = component > 0;
+    intent.is_only_step = readable && client->kind == GG_SRUN && !client->is_step;
     /* The job's own request reaches srun through variables, so it may stand beside the zero. */
-    if (client->request.says_zero)
-        setenv(GG_ENV_NO_GPU, "1", 1);
-    else if (component == 0)
-        unsetenv(GG_ENV_NO_GPU);
-    if (component == 0 && !client->is_step && gg_request_asks_for_gpu(&client->request))
-        setenv(GG_ENV_ASKED, "1", 1);
-    else if (component > 0 || !client->is_step)
-        unsetenv(GG_ENV_ASKED);
+    intent.step_wants_none = request->says_zero || (component > 0 && intent.step_wants_none);
+    if (!client->is_step) {
+        bool asks = gg_request_asks_for_gpu(request);
+        intent.job_asked = asks && component == 0;
+        intent.job_wants_none = readable && !asks && !request->exclusive && component == 0;
+    }
+    gg_intent_pass_on(&intent);
 }
 
 void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
@@ -56,9 +66,7 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
     if (!readable)
         gg_log(&(struct gg_event){GG_EVENT_OPTIONS_UNREADABLE,
                                   .client = program_invocation_short_name});
-    if (gg_check_option_pass_on(component) && readable && client.kind == GG_SBATCH)
-        warn_of_late_option(component);
-    pass_on_intent(&client, component);
+    pass_on_intent(&client, readable, component);
     /* Clients drop --gres=none before they send the job, and the controller rule needs it. */
     if (settings->allow_zero && client.request.says_zero)
         spank_job_control_setenv(spank, "GPUGUARD_ZERO", "1", 1);

@@ -46,14 +46,9 @@ int slurm_spank_task_init(spank_t spank, int count, char **words)
     return ESPANK_SUCCESS;
 }
 
-int slurm_spank_job_prolog(spank_t spank, int count, char **words)
+int slurm_spank_exit(spank_t spank, int count, char **words)
 {
-    gg_job_starts(spank, settings_from(count, words));
-    return ESPANK_SUCCESS;
-}
-
-int slurm_spank_job_epilog(spank_t spank, int count, char **words)
-{
-    gg_job_ends(spank, settings_from(count, words));
+    if (spank_context() == S_CTX_REMOTE)
+        gg_step_ends(spank, settings_from(count, words));
     return ESPANK_SUCCESS;
 }

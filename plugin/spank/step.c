@@ -1,8 +1,11 @@
-/* In slurmstepd, as root. Nothing here reads the job's environment or options. */
-#include "board.h"
-#include "hooks.h"
-#include "state.h"
+/* In slurmstepd, as root. Of the job's environment, it reads only whether the step is the only one.
+ */
+#include "step.h"
 
+#include "hooks.h"
+#include "shared_answers.h"
+
+#include "gpuguard/base/event.h"
 #include "gpuguard/base/files.h"
 #include "gpuguard/devices/job_record.h"
 #include "gpuguard/ports/lease.h"
@@ -10,13 +13,19 @@
 
 #include <unistd.h>
 
-enum { TRIES = 3 };
-
 static struct gg_step step;
 
 const struct gg_step *gg_this_step(void)
 {
     return &step;
+}
+
+static void log_problem(enum gg_event_kind kind, const char *why)
+{
+    char id[16];
+    gg_format(id, sizeof id, "%u", step.job);
+    slurm_info("gpuguard: job %s: %s: %s", id, gg_event_name(kind), why);
+    gg_log(&(struct gg_event){kind, .job = id, .why = why});
 }
 
 static void find_ended(const uint32_t *jobs, bool *ended, size_t count, void *folder)
@@ -27,53 +36,15 @@ static void find_ended(const uint32_t *jobs, bool *ended, size_t count, void *fo
             gg_job_record_remove(*(int *)folder, jobs[i]);
 }
 
-static bool acquire(const struct gg_settings *settings, struct gg_range *range, struct gg_text *why)
+static void lease_ports(const struct gg_settings *settings, int folder, struct gg_text *why)
 {
-    int folder = gg_folder_open(settings->state_dir, geteuid(), true, why);
-    if (folder < 0)
-        return false;
-    struct gg_lessor lessor = {folder, settings->state_dir, gg_pool_of(settings), find_ended,
-                               &folder};
-    bool acquired = gg_lease_acquire(&lessor, step.job, range, why) == 0;
-    close(folder);
-    return acquired;
-}
-
-/* Asks again once the witness stands: a table that was rebuilt just before that lacks the lease. */
-static void lease_ports(const struct gg_settings *settings)
-{
-    struct gg_text why = GG_TEXT(step.why_no_ports);
-    int witness = -1;
-    struct gg_range witnessed = {0, 0};
-    for (int tries = 0; tries < TRIES; tries++) {
-        struct gg_range range;
-        bool acquired = acquire(settings, &range, &why);
-        if (acquired && range.first == witnessed.first) {
-            /* The witness stays open until the step ends. */
-            step.range = range;
-            return;
-        }
-        if (witness >= 0)
-            close(witness);
-        if (!acquired)
-            break;
-        witness = gg_lease_witness(settings->state_dir, step.job, range);
-        witnessed = range;
-    }
-    if (!why.length)
-        gg_fail(&why, "the lease table keeps vanishing");
-    gg_log_node_problem(GG_EVENT_NO_PORTS, step.job, why.data);
-}
-
-static void recall_job_gpus(const struct gg_settings *settings)
-{
-    char unused[8];
-    struct gg_text why = GG_TEXT(unused);
-    int folder = gg_folder_open(settings->state_dir, geteuid(), false, &why);
-    if (folder < 0)
-        return;
-    step.job_gpus_known = gg_job_record_read(folder, step.job, step.job_gpus, sizeof step.job_gpus);
-    close(folder);
+    struct gg_lease_source source = {folder, gg_pool_of(settings), find_ended, &folder};
+    /* The other nodes of such a step take it that this one has the job's first choice. */
+    if (step.kind == GG_STEP_SRUN && step.node_number == 0 && step.node_count > 1)
+        gg_lease_clear_first_choice(&source, step.job);
+    struct gg_range range;
+    if (gg_lease_acquire(&source, step.job, &range, why) == 0)
+        step.range = range;
 }
 
 void gg_step_starts(spank_t spank, const struct gg_settings *settings)
@@ -81,14 +52,52 @@ void gg_step_starts(spank_t spank, const struct gg_settings *settings)
     if (spank_get_item(spank, S_JOB_ID, &step.job) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_JOB_STEPID, &step.id) != ESPANK_SUCCESS)
         return;
+    spank_get_item(spank, S_JOB_NODEID, &step.node_number);
+    spank_get_item(spank, S_JOB_NNODES, &step.node_count);
+    step.kind = gg_step_kind_of(step.id);
+    step.root = gg_root_fingerprint();
+    step.shared = gg_shared_answers_new();
     if (settings->problem[0])
-        gg_log_node_problem(GG_EVENT_INVALID_SETTING, step.job, settings->problem);
-    step.board = gg_board_new();
-    recall_job_gpus(settings);
-    if (settings->ports.first)
-        lease_ports(settings);
-    else
+        log_problem(GG_EVENT_INVALID_SETTING, settings->problem);
+
+    bool has_pool = settings->ports.first != 0;
+    struct gg_text why = GG_TEXT(step.why_no_ports);
+    int folder = gg_folder_open(settings->state_dir, geteuid(), has_pool, &why);
+    if (folder >= 0) {
+        step.recorded_gpus = gg_job_record_read(folder, step.job);
+        if (has_pool)
+            lease_ports(settings, folder, &why);
+        close(folder);
+    }
+    if (!has_pool)
         gg_format(step.why_no_ports, sizeof step.why_no_ports, "%s",
                   settings->problem[0] ? "ports are off, and plugstack.conf has an invalid setting"
                                        : "the site has switched ports off");
+    else if (!step.range.first)
+        log_problem(GG_EVENT_NO_PORTS, step.why_no_ports);
+}
+
+/* A job that lies about being a lone srun only loses its own ports early. */
+static bool ends_the_job(spank_t spank)
+{
+    char **environment = NULL;
+    if (step.kind != GG_STEP_SRUN)
+        return true;
+    return step.id == 0 && spank_get_item(spank, S_JOB_ENV, &environment) == ESPANK_SUCCESS &&
+           gg_intent_read(environment).is_only_step;
+}
+
+void gg_step_ends(spank_t spank, const struct gg_settings *settings)
+{
+    char reason[512];
+    struct gg_text why = GG_TEXT(reason);
+    if (!step.job || !ends_the_job(spank))
+        return;
+    int folder = gg_folder_open(settings->state_dir, geteuid(), false, &why);
+    if (folder < 0)
+        return;
+    gg_job_record_remove(folder, step.job);
+    if (gg_lease_release(folder, step.job, &why) < 0)
+        log_problem(GG_EVENT_PORTS_NOT_RELEASED, reason);
+    close(folder);
 }

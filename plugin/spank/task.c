@@ -1,93 +1,173 @@
 #include "task.h"
 
-#include "board.h"
+#include "check_option.h"
 #include "hooks.h"
+#include "shared_answers.h"
 
 #include "gpuguard/base/child.h"
-#include "gpuguard/devices/grant.h"
 #include "gpuguard/ports/variables.h"
 #include "gpuguard/slurm/controller.h"
 
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* Time for the step's other tasks to reach their own verdicts, and to print them. */
 enum { GRACE_MS = 500 };
 
-void gg_task_apply(struct gg_task *task, struct gg_env_changes *changes)
-{
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct gg_env_change *change = &changes->items[i];
-        if (change->remove)
-            spank_unsetenv(task->spank, change->name);
-        else
-            spank_setenv(task->spank, change->name, change->value, 1);
-    }
-    changes->count = 0;
-    if (spank_get_item(task->spank, S_JOB_ENV, &task->environment) != ESPANK_SUCCESS)
-        task->environment = NULL;
-}
-
-static uint32_t number_of(const struct gg_task *task, spank_item_t item)
+static uint32_t number_of(spank_t spank, spank_item_t item)
 {
     uint32_t number = 0;
-    spank_get_item(task->spank, item, &number);
+    spank_get_item(spank, item, &number);
     return number;
 }
 
-static void export_ports(struct gg_task *task, struct gg_env_changes *changes)
+static void apply_changes(spank_t spank, struct gg_task *task)
 {
-    struct gg_port_step step = {
-        .settings = task->settings,
-        .environment = task->environment,
-        .job = task->step->job,
-        .is_batch = gg_step_is_batch(task->step->id),
-        .is_first_node = number_of(task, S_JOB_NODEID) == 0,
-        .has_one_node = number_of(task, S_JOB_NNODES) <= 1,
-        .range = task->step->range,
-        .why_none = task->step->why_no_ports,
+    for (size_t i = 0; i < task->changes.count; i++) {
+        const struct gg_env_change *change = &task->changes.items[i];
+        if (change->value)
+            spank_setenv(spank, change->name, change->value, 1);
+        else
+            spank_unsetenv(spank, change->name);
+    }
+    gg_env_changes_clear(&task->changes);
+    if (spank_get_item(spank, S_JOB_ENV, &task->environment) != ESPANK_SUCCESS)
+        task->environment = NULL;
+}
+
+/*
+ * scancel and suspend must reach the task while it waits here. proctrack/linuxproc passes over
+ * processes that are named slurmstepd, and slurmstepd's handlers would swallow the signals.
+ */
+static void obey_job_control(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+    prctl(PR_SET_NAME, "gpuguard-task");
+    for (size_t i = 0; i < GG_COUNT(signals); i++) {
+        struct sigaction action;
+        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            (void)signal(signals[i], SIG_DFL);
+    }
+}
+
+static void read_task(spank_t spank, const struct gg_settings *settings, struct gg_task *task)
+{
+    const struct gg_step *step = task->step;
+    struct gg_intent intent = gg_intent_read(task->environment);
+    task->number = number_of(spank, S_TASK_GLOBAL_ID);
+    task->facts = gg_facts_here(task->environment, &(struct gg_job_context){.root = step->root});
+    task->variables =
+        gg_task_variables_read(task->environment, step->job, step->kind, &intent, &task->facts);
+    const struct gg_task_variables *variables = &task->variables;
+    bool is_batch = step->kind == GG_STEP_BATCH;
+    task->launch = (struct gg_launch){
+        .policy = gg_policy_for(settings, variables->partition),
+        .option = intent.check ? intent.check : gg_check_option_typed(),
+        /* A heterogeneous job's script runs in its first component, and the GPUs may be elsewhere.
+         */
+        .option_is_for_others =
+            intent.check_is_inherited || (is_batch && variables->is_heterogeneous),
+        .is_batch = is_batch,
+        .is_first_node = step->node_number == 0,
+        .may_hold_gpus = !intent.job_wants_none || variables->is_heterogeneous,
     };
-    bool unleased = gg_port_variables(&step, changes);
-    gg_task_apply(task, changes);
+    task->facts.suggest = task->launch.policy.suggest;
+    task->facts.changes_later = variables->changes_later;
+    task->facts.layout = variables->layout;
+    task->facts.layout.tasks_here = is_batch ? 1 : number_of(spank, S_JOB_LOCAL_TASK_COUNT);
+}
+
+static void export_ports(const struct gg_settings *settings, struct gg_task *task,
+                         struct gg_job_context *context)
+{
+    const struct gg_step *step = task->step;
+    struct gg_port_step ports = {
+        .pool = gg_pool_of(settings),
+        .range = step->range,
+        .leader = context->leader,
+        .is_alone =
+            task->launch.is_batch || (step->node_count <= 1 && !task->variables.is_heterogeneous),
+        .is_head = step->node_number == 0 && step->job == context->leader,
+        .batch_port = context->batch_port,
+    };
+    struct gg_rendezvous rendezvous = gg_rendezvous_of(&ports);
+    gg_port_variables(step->range, rendezvous.port, settings->port_vars, task->environment,
+                      &task->changes);
+    if (task->launch.is_batch)
+        context->batch_port = rendezvous.port;
+    context->rendezvous_is_unleased = rendezvous.is_unleased;
+    context->why_no_ports = step->range.first ? NULL : step->why_no_ports;
     /* Most steps never use the port. With MASTER_PORT set for them, they do so unawares. */
-    if (unleased && (task->settings->port_vars & GG_VARS_MASTER) &&
-        number_of(task, S_TASK_GLOBAL_ID) == 0) {
+    if ((settings->port_vars & GG_VARS_MASTER) && task->number == 0) {
         struct gg_findings findings = {0};
-        gg_report_unleased_rendezvous(&findings);
+        gg_check_rendezvous(rendezvous.is_unleased, &findings);
         gg_findings_print(STDERR_FILENO, &findings, NULL);
+        gg_findings_clear(&findings);
     }
 }
 
 /* The other ranks would wait for this one until the time limit, holding their GPUs. */
-static void end_whole_step(const struct gg_task *task)
+static void end_whole_step(spank_t spank, const struct gg_task *task)
 {
-    struct gg_board *board = task->step->board;
-    if (gg_step_is_batch(task->step->id) || gg_board_add_stopped(board) > 0)
+    struct gg_shared_answers *shared = task->step->shared;
+    if (task->launch.is_batch || gg_count_stopped_task(shared) > 0)
         return;
-    const char *leader = gg_env(task->environment, "SLURM_HET_SIZE") ? "SLURM_JOB_ID" : NULL;
-    uint32_t tasks = leader ? UINT32_MAX : number_of(task, S_JOB_TOTAL_TASK_COUNT);
+    uint32_t tasks =
+        task->variables.is_heterogeneous ? UINT32_MAX : number_of(spank, S_JOB_TOTAL_TASK_COUNT);
     for (int64_t deadline = gg_now_ms() + GRACE_MS; gg_now_ms() < deadline; gg_sleep_us(1000))
-        if (gg_board_stopped(board) >= tasks)
+        if (gg_stopped_tasks(shared) >= tasks)
             return;
-    uint64_t job = task->step->job;
-    if (leader)
-        gg_span_number(gg_span(gg_env(task->environment, leader)), UINT32_MAX, &job);
-    gg_controller_end_step((uint32_t)job, task->step->id);
+    gg_controller_end_step(task->variables.job_for_signals, task->step->id);
+}
+
+/* Takes from an earlier step of the same job what still holds for this one. */
+static struct gg_job_gpus inherit(const struct gg_task *task, struct gg_job_context *context)
+{
+    struct gg_job_context earlier;
+    bool is_whole = gg_context_inherited(task->environment, &earlier);
+    struct gg_job_gpus gpus = {0};
+    if (!task->launch.is_batch && earlier.leader == context->leader)
+        context->batch_port = earlier.batch_port;
+    if (is_whole && earlier.job == context->job && strcmp(earlier.node, context->node) == 0)
+        gpus = earlier.grant.job;
+    gg_context_free(&earlier);
+    /* A record may be from before the job was requeued. */
+    return gpus.is_known || task->variables.is_restarted ? gpus : task->step->recorded_gpus;
 }
 
 void gg_task_starts(spank_t spank, const struct gg_settings *settings)
 {
-    struct gg_task task = {spank, settings, gg_this_step(), NULL};
-    struct gg_env_changes changes;
-    changes.count = 0;
-    gg_task_apply(&task, &changes);
-    if (!task.environment || !task.step->job)
+    struct gg_task task = {.step = gg_this_step()};
+    if (!task.step->job || spank_get_item(spank, S_JOB_ENV, &task.environment) != ESPANK_SUCCESS)
         return;
-    export_ports(&task, &changes);
-    gg_unhide_gpus(task.environment, &changes);
-    gg_task_apply(&task, &changes);
+    obey_job_control();
+    gg_context_undo_defaults(task.environment, &task.changes);
+    apply_changes(spank, &task);
+    read_task(spank, settings, &task);
+
+    struct gg_job_context context = {
+        .job = task.step->job,
+        .leader = task.variables.leader,
+        .node = task.facts.node,
+        .partition = task.variables.partition,
+        .root = task.step->root,
+        .login_host = settings->login_host,
+        .suggest = task.launch.policy.suggest,
+        .probe_timeout = task.launch.policy.probe_timeout,
+    };
+    gg_task_find_grant(&task, inherit(&task, &context));
+    export_ports(settings, &task, &context);
     if (gg_task_check_gpus(&task)) {
-        end_whole_step(&task);
+        end_whole_step(spank, &task);
         /* A hook's return value is ignored under `optional`. */
         _exit(1);
     }
+    context.grant = task.facts.grant;
+    /* One task speaks for the step's layout. */
+    if (task.number == 0)
+        context.layout = task.facts.layout;
+    gg_context_write(&context, &task.changes);
+    apply_changes(spank, &task);
 }

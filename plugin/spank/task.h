@@ -1,21 +1,23 @@
 /* One task, in its own process and as its user, just before its program starts. */
 #pragma once
 
-#include "state.h"
+#include "step.h"
 
-#include "gpuguard/base/environment.h"
-
-#include <slurm/spank.h>
+#include "gpuguard/devices/launch.h"
+#include "gpuguard/slurm/context.h"
 
 struct gg_task {
-    spank_t spank;
-    const struct gg_settings *settings;
     const struct gg_step *step;
     char **environment; /* Slurm's own array, which every change moves */
+    uint32_t number;    /* within the step, from 0 */
+    struct gg_task_variables variables;
+    struct gg_launch launch;
+    struct gg_task_facts facts;
+    struct gg_env_changes changes; /* made when all else is done */
 };
 
-/* Makes the changes, empties them, and renews `environment`. */
-void gg_task_apply(struct gg_task *task, struct gg_env_changes *changes);
-
-/* True if the task must not run. */
+/* Completes the facts with the grant. `inherited` is the job's GPUs as an earlier step knew them.
+ */
+void gg_task_find_grant(struct gg_task *task, struct gg_job_gpus inherited);
+/* Checks, prints and logs. True if the task must not run. */
 bool gg_task_check_gpus(struct gg_task *task);

@@ -1,181 +1,149 @@
-/* The cheap check of every task, and the call to `gpuguard check` for the full one. */
-#include "board.h"
-#include "check_option.h"
+/* Gathers what the launch verdict needs, and is the one place that prints and logs it. */
+#include "helpers.h"
+#include "shared_answers.h"
 #include "task.h"
 
-#include "gpuguard/base/child.h"
-#include "gpuguard/devices/grant.h"
+#include "gpuguard/base/event.h"
 #include "gpuguard/slurm/controller.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#define INJECTION "CUDA_INJECTION64_PATH"
-#define WATCH_NAME "libgpuguard-watch.so"
+enum { JOB_GPUS_KEY = 1, LAYOUT_KEY = 2, CONTROLLER_LIMIT_MS = 2 * GG_CONTROLLER_WAIT_MS };
 
-/* What the command needs besides the driver's own time: starting up, and hwloc. */
-enum { MARGIN_MS = 5000 };
-
-struct inspection {
-    struct gg_task *task;
-    enum gg_check check;
-    struct gg_grant grant;
-    struct gg_findings findings;
-};
-
-/* Found from the plugin's own file, so that any prefix works and the job has no say. */
-static bool path_beside_plugin(const char *relative, char *path)
+static void log_event(const struct gg_task *task, struct gg_event event)
 {
-    static const char anchor;
-    Dl_info plugin;
-    char real[PATH_MAX];
-    if (!dladdr(&anchor, &plugin))
-        return false;
-    const char *name = realpath(plugin.dli_fname, real) ? real : plugin.dli_fname;
-    const char *slash = strrchr(name, '/');
-    return slash && gg_format(path, PATH_MAX, "%.*s/%s", (int)(slash - name), name, relative);
+    char job[16];
+    gg_format(job, sizeof job, "%u", task->variables.job_for_signals);
+    event.node = task->facts.node;
+    event.job = job;
+    event.user = task->variables.user;
+    event.partition = task->variables.partition;
+    gg_log(&event);
 }
 
-static enum gg_check check_for(const struct gg_task *task, const struct gg_launch *launch)
+static void ask_controller(void *context, void *answer)
 {
-    enum gg_check check = gg_check_option_of(task->environment);
-    bool has_gpus = gg_launch_holds(launch) > 0;
-    if (task->settings->probe == GG_PROBE_OFF)
-        return GG_CHECK_OFF;
-    if (check == GG_CHECK_UNSET)
-        return has_gpus && task->settings->probe == GG_PROBE_ALWAYS ? GG_CHECK_STOP : GG_CHECK_OFF;
-    /* A heterogeneous job's script runs in its first component, and the GPUs may be elsewhere. */
-    bool meant_for_others = gg_env(task->environment, GG_ENV_INHERITED) ||
-                            (launch->is_batch && gg_env(task->environment, "SLURM_HET_SIZE"));
-    if (has_gpus || !meant_for_others)
-        return check;
-    return gg_job_has_gpus(launch) && !gg_env(task->environment, GG_ENV_NO_GPU) ? check
-                                                                                : GG_CHECK_OFF;
+    const struct gg_task *task = context;
+    struct gg_job_gpus *gpus = answer;
+    *gpus = gg_controller_job_gpus(task->step->job, task->facts.node);
+    if (!gpus->is_known)
+        log_event(task, (struct gg_event){GG_EVENT_GPUS_NOT_RECORDED,
+                                          .why = "the controller did not say what the job holds"});
 }
 
-static void arrange_watch(const struct inspection *inspection, struct gg_env_changes *changes)
+static void make_grant(struct gg_task *task, struct gg_job_gpus job)
 {
-    const char *present = gg_env(inspection->task->environment, INJECTION);
-    char path[PATH_MAX];
-    /* Anything else in the variable is the user's profiler. */
-    if (present && present[0] && !strstr(present, "/" WATCH_NAME))
-        return;
-    if (inspection->check == GG_CHECK_WATCH && path_beside_plugin(WATCH_NAME, path))
-        gg_env_change(changes, INJECTION, path);
-    else if (present && present[0])
-        gg_env_change(changes, INJECTION, NULL);
+    task->facts.grant =
+        gg_grant_at_launch(&task->variables.allocation, job, &task->facts.view, task->facts.lists);
 }
 
-static bool may_stop(const struct inspection *inspection)
+static void make_grant_from_controller(struct gg_task *task)
 {
-    return inspection->check >= GG_CHECK_STOP && !inspection->task->settings->problem[0];
+    struct gg_job_gpus job = {0};
+    struct gg_question question = {JOB_GPUS_KEY, ask_controller, task, CONTROLLER_LIMIT_MS};
+    gg_ask_once(task->step->shared, question, &job, sizeof job);
+    make_grant(task, job);
 }
 
-/* 1 if the command found an error, 0 if not, and -1 if it gave no verdict. */
-static int run_full_check(struct inspection *inspection)
+void gg_task_find_grant(struct gg_task *task, struct gg_job_gpus inherited)
 {
-    const struct gg_task *task = inspection->task;
-    char command[PATH_MAX] = "";
-    char subcommand[] = GG_TASK_CHECK;
-    struct gg_child_result result = {GG_CHILD_NOT_STARTED, 0};
-    if (path_beside_plugin(GG_COMMAND_FROM_PLUGIN, command))
-        result = gg_child_exec((char *[]){command, subcommand, NULL}, task->environment,
-                               task->settings->probe_timeout * 1000 + MARGIN_MS);
-    if (result.end == GG_CHILD_EXITED && (!result.status || result.status == GG_TASK_CHECK_FAILED))
-        return result.status != 0;
-    struct gg_finding *finding =
-        gg_add_finding(&inspection->findings, GG_NOT_CHECKED,
-                       "the driver was not asked, because %s %s", gg_escaped(command).text,
-                       result.end == GG_CHILD_TIMED_OUT ? "did not finish"
-                       : result.end == GG_CHILD_CRASHED ? "was killed or crashed"
-                                                        : "did not start");
-    finding->severity = GG_WARNING;
-    return -1;
+    const struct gg_allocation *allocation = &task->variables.allocation;
+    struct gg_job_gpus job = gg_job_gpus_at_launch(&task->launch, allocation, &task->facts.view);
+    if (inherited.is_known && !(job.is_known && task->launch.is_batch))
+        job = inherited;
+    if (gg_launch_needs_controller(&task->launch, allocation, job))
+        make_grant_from_controller(task);
+    else
+        make_grant(task, job);
 }
 
-static bool decide(void *context)
+static void report(const struct gg_task *task, const struct gg_launch_verdict *verdict)
 {
-    struct inspection *inspection = context;
-    struct gg_findings *findings = &inspection->findings;
-    char *const *environment = inspection->task->environment;
-    unsigned mode = inspection->task->settings->launch;
-    bool asked = inspection->check != GG_CHECK_OFF;
-    bool stops = gg_findings_have_error(findings) &&
-                 !gg_findings_have(findings, GG_NO_GPU_ALLOCATED) && mode == GG_ENFORCE;
-    /* The command repeats the cheap check, so it speaks for both. */
-    int verdict = asked && inspection->grant.holds && !stops ? run_full_check(inspection) : -1;
-    if (verdict >= 0)
-        return verdict == 1 && may_stop(inspection);
-
-    stops |= gg_findings_have_error(findings) && may_stop(inspection);
-    gg_log_task_findings(findings, environment, true);
-    if (!stops)
-        gg_findings_soften(findings);
-    gg_assign_blame(findings, environment);
-    if (asked || mode != GG_LOG)
-        gg_findings_print(STDERR_FILENO, findings, NULL);
-    return stops;
+    const struct gg_task_facts *facts = &task->facts;
+    struct gg_text title = gg_text_growing();
+    struct gg_text text = gg_text_growing();
+    gg_text_add(&title, "%s", gg_escaped(facts->node).text);
+    if (facts->grant.indexes && gg_mask_count(facts->grant.indexes) < facts->grant.holds)
+        gg_text_add(&title, ", task %u", task->number);
+    if (facts->driver)
+        gg_report_add_table(facts->driver, title.data, &text);
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        const struct gg_finding *finding = &verdict->findings.items[i];
+        gg_finding_format(&text, finding, NULL);
+        if (!gg_launch_logs(finding))
+            continue;
+        struct gg_event event = gg_finding_event(finding);
+        event.outcome = verdict->stops ? GG_OUTCOME_STOPPED : GG_OUTCOME_PASSED;
+        log_event(task, event);
+    }
+    /* One write, so that the reports of several tasks do not interleave. */
+    if (verdict->tells_user)
+        gg_write_all(STDERR_FILENO, text.data, text.length);
+    gg_text_free(&text);
+    gg_text_free(&title);
 }
 
-static void record(struct inspection *inspection, const struct gg_launch *launch)
+static void name_this_task(void *task, void *number)
 {
-    struct gg_task *task = inspection->task;
-    struct gg_env_changes changes;
-    changes.count = 0;
-    gg_grant_record(&inspection->grant, &changes);
-    gg_env_change_number(&changes, GG_ENV_TIMEOUT, task->settings->probe_timeout);
-    gg_env_change(&changes, GG_ENV_SUGGEST,
-                  inspection->grant.holds ? NULL : task->settings->suggest);
-    if (inspection->grant.holds || gg_job_has_gpus(launch) ||
-        gg_env(task->environment, GG_ENV_NO_GPU))
-        gg_env_change(&changes, GG_ENV_ASKED, NULL);
-    arrange_watch(inspection, &changes);
-    if (task->settings->hide_gpus)
-        gg_hide_gpus(launch, &changes);
-    gg_task_apply(task, &changes);
-    inspection->grant = gg_grant_recorded(task->environment);
+    *(uint32_t *)number = ((const struct gg_task *)task)->number;
 }
 
-static bool may_leave_gpus_idle(const struct gg_task *task)
+/* Of all the tasks that report, only the first one on the first node notes the step's layout. */
+static bool speaks_for_step(struct gg_task *task)
 {
-    return task->settings->exclusive == GG_EXCLUSIVE_ALLOW ||
-           gg_list_matches(task->settings->exempt_partitions,
-                           gg_env(task->environment, "SLURM_JOB_PARTITION"));
+    uint32_t speaker = UINT32_MAX;
+    struct gg_question question = {LAYOUT_KEY, name_this_task, task, CONTROLLER_LIMIT_MS};
+    if (task->launch.is_first_node)
+        gg_ask_once(task->step->shared, question, &speaker, sizeof speaker);
+    return speaker == task->number;
+}
+
+static void decide(void *context, void *stops)
+{
+    static struct gg_driver_report driver;
+    struct gg_task task = *(const struct gg_task *)context;
+    bool may_ask_controller = true;
+    if (!speaks_for_step(&task))
+        task.facts.layout = (struct gg_layout){0};
+    struct gg_launch_verdict verdict;
+    while ((verdict = gg_judge_launch(&task.launch, &task.facts, may_ask_controller)).needs) {
+        gg_findings_clear(&verdict.findings);
+        if (verdict.needs == GG_NEEDS_JOB_GPUS) {
+            make_grant_from_controller(&task);
+            may_ask_controller = false;
+        } else {
+            gg_run_probe(task.environment, task.launch.policy.probe_timeout, &driver);
+            task.facts.driver = &driver;
+        }
+    }
+    report(&task, &verdict);
+    gg_findings_clear(&verdict.findings);
+    *(bool *)stops = verdict.stops;
+}
+
+/* Under ConstrainDevices, tasks with different GPUs have the same list. */
+static uint64_t key_of_gpus(const struct gg_task_facts *facts)
+{
+    const struct gg_id_list *minors = &facts->view.gpus.minors;
+    struct gg_span files = {(const char *)minors->ids, minors->count * sizeof minors->ids[0]};
+    return gg_hash(gg_hash(GG_HASH_START, files), gg_span(facts->grant.given));
 }
 
 bool gg_task_check_gpus(struct gg_task *task)
 {
-    const struct gg_step *step = task->step;
-    struct gg_launch launch = {task->environment, gg_step_is_batch(step->id),
-                               step->job_gpus_known ? step->job_gpus : NULL};
-    struct gg_device_files files = {0};
-    if (gg_launch_holds(&launch))
-        files = gg_device_files_read("/dev");
-    struct inspection inspection;
-    inspection.task = task;
-    inspection.check = check_for(task, &launch);
-    inspection.grant = gg_grant_at_launch(&launch, &files);
-    inspection.findings = (struct gg_findings){0};
-    record(&inspection, &launch);
-    launch.environment = task->environment;
+    enum gg_check check = gg_launch_check(&task->launch, &task->facts.grant);
+    gg_arrange_watch(task->environment, check == GG_CHECK_WATCH, &task->changes);
+    gg_launch_hide_gpus(&task->launch, &task->facts, &task->changes);
 
-    bool asked = inspection.check != GG_CHECK_OFF;
-    if (!asked && task->settings->launch == GG_OFF)
-        return false;
-    if (inspection.grant.holds)
-        gg_check_devices(task->environment, &inspection.grant, &files, NULL, &inspection.findings);
-    else if (!may_leave_gpus_idle(task))
-        gg_check_empty_step(&launch, &inspection.findings);
-    if (asked && !inspection.grant.holds)
-        gg_report_no_gpu(task->environment, &inspection.findings);
-    if (!asked && !inspection.findings.count)
-        return false;
-    /* Under ConstrainDevices, tasks with different GPUs have the same list. */
-    uint64_t same_gpus =
-        gg_hash(GG_HASH_START ^ files.reachable_set, gg_span(inspection.grant.given));
-    return gg_board_share(step->board, same_gpus, decide, &inspection,
-                          task->settings->probe_timeout * 1000 + 2 * MARGIN_MS);
+    /* A healthy task that nobody has asked about waits for no other. */
+    struct gg_launch_verdict first = gg_judge_launch(&task->launch, &task->facts, true);
+    bool is_plain = !first.needs && !first.findings.count;
+    gg_findings_clear(&first.findings);
+    bool stops = false;
+    unsigned limit = gg_probe_limit_ms(task->launch.policy.probe_timeout) + 2 * CONTROLLER_LIMIT_MS;
+    if (!is_plain)
+        gg_ask_once(task->step->shared,
+                    (struct gg_question){key_of_gpus(&task->facts), decide, task, limit}, &stops,
+                    sizeof stops);
+    return stops;
 }

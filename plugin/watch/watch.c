@@ -1,5 +1,5 @@
 /* Loaded by libcuda through CUDA_INJECTION64_PATH, inside the user's program, as it starts CUDA. */
-#include "gpuguard/devices/grant.h"
+#include "gpuguard/slurm/context.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -27,15 +27,21 @@ static void print_quietly(const struct gg_finding *finding)
 static void compare(void)
 {
     /* Static, because the program's thread may have a small stack. */
-    static struct gg_findings findings;
-    struct gg_grant grant = gg_grant_recorded(environ);
-    if (grant.known && !grant.holds)
-        return;
-    struct gg_device_files files = gg_device_files_read("/dev");
-    gg_check_devices(environ, &grant, &files, NULL, &findings);
-    gg_assign_blame(&findings, environ);
-    if (findings.count && findings.items[0].severity != GG_NOTE)
+    static struct gg_job_context context;
+    static struct gg_task_facts facts;
+    struct gg_findings findings = {0};
+    gg_context_here(environ, &context);
+    if (!context.grant.is_known || context.grant.holds) {
+        facts = gg_facts_here(environ, &context);
+        gg_judge_task(&facts, &findings);
+        gg_explain_faults(&facts, &findings);
+    }
+    /* The site's faults were reported at launch. */
+    if (findings.count && findings.items[0].severity != GG_NOTE &&
+        findings.items[0].fault != GG_FAULT_SITE)
         print_quietly(&findings.items[0]);
+    gg_findings_clear(&findings);
+    gg_context_free(&context);
 }
 
 int InitializeInjection(void);

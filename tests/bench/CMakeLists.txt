@@ -1,5 +1,5 @@
 add_executable(in_process in_process.c)
-target_link_libraries(in_process PRIVATE gg_submit gg_devices gg_ports)
+target_link_libraries(in_process PRIVATE gg_slurm gg_ports)
 
 # The benchmark is no test, but it must keep running: this is one round of it, and judges no time.
 add_test(NAME bench.runs COMMAND ${PROJECT_SOURCE_DIR}/contrib/sandbox --build ${PROJECT_BINARY_DIR} --

@@ -135,7 +135,7 @@ def measure_memory(rounds):
 def measure_in_process(rounds):
     # Plain files do for devices, since the check only lists them and asks for access.
     must("mkdir dev; touch dev/nvidia{ctl,-uvm,{0..7}} dev/tty{0..400}")
-    output = must(f"{BUILD}/tests/bench/in_process /dev/shm/bench-{os.getpid()} dev; rm -r /dev/shm/bench-{os.getpid()}",
+    output = must(f"{BUILD}/tests/bench/in_process /dev/shm/bench-{os.getpid()} .; rm -r /dev/shm/bench-{os.getpid()}",
                   CUDA_VISIBLE_DEVICES="0,1,2,3", SLURM_GPUS_ON_NODE="4", SLURM_STEP_GPUS="0,1,2,3",
                   **{f"MODULE_{number}": "x" * 60 for number in range(200)})
     took = {name: float(value) for name, value in map(str.split, output.splitlines())}

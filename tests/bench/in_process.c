@@ -1,7 +1,8 @@
 /* Times the parts that are too small to show beside Slurm's own work. Prints NAME MICROSECONDS. */
 #include "gpuguard/base/files.h"
-#include "gpuguard/devices/grant.h"
+#include "gpuguard/devices/launch.h"
 #include "gpuguard/ports/lease.h"
+#include "gpuguard/slurm/context.h"
 #include "gpuguard/submit/script.h"
 
 #include <stdio.h>
@@ -52,14 +53,13 @@ static void print_median(const char *name, void (*work)(void *), void *context)
 /* The last free range is the one that this job tries last. */
 static void lease_and_release(void *context)
 {
-    const struct gg_lessor *lessor = context;
+    const struct gg_lease_source *source = context;
     char reason[200];
     struct gg_text why = GG_TEXT(reason);
     struct gg_range range;
-    uint32_t job = gg_pool_size(lessor->pool) + 1;
-    require(gg_lease_acquire(lessor, job, &range, &why) == 0, reason);
-    close(gg_lease_witness(lessor->state_dir, job, range));
-    require(gg_lease_release(lessor->folder, job, &why) == 0, reason);
+    uint32_t job = gg_pool_size(source->pool) + 1;
+    require(gg_lease_acquire(source, job, &range, &why) == 0, reason);
+    require(gg_lease_release(source->folder, job, &why) == 0, reason);
 }
 
 static void time_lease(const char *state_dir)
@@ -67,24 +67,27 @@ static void time_lease(const char *state_dir)
     char reason[200];
     struct gg_text why = GG_TEXT(reason);
     struct gg_range range;
-    struct gg_lessor lessor = {.folder = gg_folder_open(state_dir, geteuid(), true, &why),
-                               .state_dir = state_dir,
-                               .pool = gg_pool_of(&settings)};
-    for (uint32_t job = 1; job < gg_pool_size(lessor.pool); job++)
-        require(gg_lease_acquire(&lessor, job, &range, &why) == 0, reason);
-    print_median("lease", lease_and_release, &lessor);
+    struct gg_lease_source source = {.folder = gg_folder_open(state_dir, geteuid(), true, &why),
+                                     .pool = gg_pool_of(&settings)};
+    for (uint32_t job = 1; job < gg_pool_size(source.pool); job++)
+        require(gg_lease_acquire(&source, job, &range, &why) == 0, reason);
+    print_median("lease", lease_and_release, &source);
 }
 
-static void check_task(void *dev)
+static void check_task(void *root)
 {
-    struct gg_launch launch = {environ, false, "0,1,2,3"};
-    struct gg_device_files files = gg_device_files_read(dev);
-    struct gg_grant grant = gg_grant_at_launch(&launch, &files);
-    struct gg_env_changes changes;
-    changes.count = 0;
-    gg_grant_record(&grant, &changes);
-    gg_check_devices(environ, &grant, &files, NULL, &findings);
-    require(grant.holds == 4 && files.present == 8 && !findings.count, "not a healthy GPU task");
+    struct gg_launch launch = {.policy = gg_policy_for(&settings, "gpu")};
+    struct gg_allocation allocation = {.indexes = "0,1,2,3"};
+    struct gg_task_facts facts = gg_task_facts_from(environ);
+    struct gg_env_changes changes = {0};
+    facts.view = gg_device_view_read(root, facts.lists);
+    facts.grant =
+        gg_grant_at_launch(&allocation, (struct gg_job_gpus){0}, &facts.view, facts.lists);
+    struct gg_launch_verdict verdict = gg_judge_launch(&launch, &facts, true);
+    gg_context_write(&(struct gg_job_context){.job = 1, .grant = facts.grant}, &changes);
+    gg_env_changes_clear(&changes);
+    require(facts.grant.holds == 4 && facts.view.present == 8 && !verdict.findings.count,
+            "not a healthy GPU task");
 }
 
 static void read_script(void *script)
@@ -109,7 +112,7 @@ static void time_script(const char *name, size_t size)
 
 int main(int count, char **words)
 {
-    require(count == 3, "usage: in_process STATE-FOLDER DEVICE-FOLDER");
+    require(count == 3, "usage: in_process STATE-FOLDER ROOT-WITH-DEVICES");
     gg_settings_parse(&settings, 0, NULL);
     time_lease(words[1]);
     print_median("check", check_task, words[2]);

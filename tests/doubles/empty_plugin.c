@@ -14,8 +14,7 @@ SPANK_PLUGIN(empty, 1)
 
 EMPTY(slurm_spank_init)
 EMPTY(slurm_spank_task_init)
-EMPTY(slurm_spank_job_prolog)
-EMPTY(slurm_spank_job_epilog)
+EMPTY(slurm_spank_exit)
 
 #ifdef WITH_LOOK_UPS
 #include <slurm/slurm.h>

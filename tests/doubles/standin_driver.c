@@ -1,12 +1,15 @@
 /*
  * Stands in for libcuda and NVML in the tests and the demo. It has four A100s, or two V100s on
- * gpu2.
+ * gpu2. Where /dev/nvidiactl exists, a GPU without a device file is outside the container, and one
+ * whose file cannot be opened is counted by NVML and has no handle.
  *
- *   STANDIN_ERROR    what cuInit returns            STANDIN_ECC     uncorrected errors of GPU 0
- *   STANDIN_FAULT    hang, crash, exit, nvml-hang   STANDIN_MODE    NVML's compute mode
- *   STANDIN_PID      a process on GPU 0             STANDIN_ON      the one node that is faulty
- *   STANDIN_MINORS   device minors, in bus order    STANDIN_CALLS   a file that counts cuInit calls
- *   STANDIN_GPUS     how many GPUs
+ *   STANDIN_GPUS     how many cards               STANDIN_ON      the one node that is faulty
+ *   STANDIN_MINORS   device minors, in bus order  STANDIN_ERROR   what cuInit returns
+ *   STANDIN_FASTEST  the cards, fastest first     STANDIN_DELAY   running seconds that cuInit takes
+ *   STANDIN_MIG      MIG instances on each card   STANDIN_ECC     uncorrected errors of GPU 0
+ *   STANDIN_MODE     NVML's compute mode          STANDIN_PID     a process on GPU 0
+ *   STANDIN_CALLS    a file that counts cuInit    STANDIN_HANDLES a file of the GPUs that NVML woke
+ *   STANDIN_FAULT    hang, crash, exit, killed, nvml-hang or nvml-crash
  */
 #include "../../plugin/devices/nvidia_api.h"
 
@@ -23,9 +26,13 @@
 GG_CUDA_CALLS(DECLARE)
 GG_NVML_CALLS(DECLARE)
 
-static int visible[16];
+enum { MOST = 16, FIRST_UUID_BYTE = 0xa0, FIRST_MIG_BYTE = 0xb0 };
+enum { NVML_INVALID_ARGUMENT = 2, NVML_NO_PERMISSION = 4, NVML_NOT_FOUND = 6, NVML_MISMATCH = 18 };
+
+static int visible[MOST];
 static int visible_count;
-static int handles[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+static int mig_instance = -1;
+static int handles[MOST] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 static int is(const char *variable, const char *value)
 {
@@ -44,26 +51,82 @@ static int number(const char *name)
     return (int)strtol(knob(name), NULL, 10);
 }
 
-static int is_mig(void)
+static void note_in(const char *file_knob, const char *what, int gpu)
 {
-    const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    return list && strncmp(list, "MIG-", 4) == 0;
+    FILE *file = knob(file_knob)[0] ? fopen(knob(file_knob), "a") : NULL;
+    if (!file)
+        return;
+    (void)fprintf(file, gpu < 0 ? "%s\n" : "%s %d\n", what, gpu);
+    (void)fclose(file);
 }
 
-/* The GPUs whose device files may be opened, or all if there are no files. */
-static int find_reachable(int *gpus)
+/* With F_OK, whether the card is here at all. Without device files, every card is. */
+static int allows(int gpu, int mode)
+{
+    char path[32];
+    const char *minors = knob("STANDIN_MINORS");
+    (void)snprintf(path, sizeof path, "/dev/nvidia%c", minors[0] ? minors[gpu] : '0' + gpu);
+    return access("/dev/nvidiactl", F_OK) != 0 || access(path, mode) == 0;
+}
+
+static int find_cards(int mode, const char *order, int *gpus)
 {
     int total = is("SLURMD_NODENAME", "gpu2") ? 2 : 4;
     int count = 0;
     total = number("STANDIN_GPUS") ? number("STANDIN_GPUS") : total;
-    for (int gpu = 0; gpu < total; gpu++) {
-        char path[32];
-        const char *minors = knob("STANDIN_MINORS");
-        (void)snprintf(path, sizeof path, "/dev/nvidia%c", minors[0] ? minors[gpu] : '0' + gpu);
-        if (access("/dev/nvidiactl", F_OK) != 0 || access(path, R_OK | W_OK) == 0)
+    for (int i = 0; i < total; i++) {
+        int gpu = order[0] ? order[i] - '0' : i;
+        if (allows(gpu, mode))
             gpus[count++] = gpu;
     }
     return count;
+}
+
+/* The byte that a UUID repeats, less that of the first one. */
+static int uuid_number(const char *entry, int first_byte)
+{
+    return (int)strtol((char[]){entry[4], entry[5], '\0'}, NULL, 16) - first_byte;
+}
+
+/* A process gets one MIG instance, however many its list names. */
+static void select_instance(const char *list, const int *cards, int count)
+{
+    int per_card = number("STANDIN_MIG") ? number("STANDIN_MIG") : 1;
+    int is_uuid = list && strncmp(list, "MIG-", 4) == 0;
+    mig_instance =
+        is_uuid ? uuid_number(list, FIRST_MIG_BYTE) : (int)strtol(list ? list : "0", NULL, 10);
+    visible_count = mig_instance >= 0 && mig_instance < count * per_card;
+    if (visible_count)
+        visible[0] = cards[mig_instance / per_card];
+}
+
+static int card_named(const char *entry, const int *cards, int count)
+{
+    if (strncmp(entry, "GPU-", 4) == 0) {
+        for (int i = 0; i < count; i++)
+            if (cards[i] == uuid_number(entry, FIRST_UUID_BYTE))
+                return cards[i];
+        return -1;
+    }
+    char *end;
+    long id = strtol(entry, &end, 10);
+    return end == entry || id < 0 || id >= count ? -1 : cards[id];
+}
+
+static void select_cards(const char *list, const int *cards, int count)
+{
+    for (visible_count = 0; !list && visible_count < count; visible_count++)
+        visible[visible_count] = cards[visible_count];
+    for (int card; list && (card = card_named(list, cards, count)) >= 0;
+         list = strchr(list, ',') ? strchr(list, ',') + 1 : NULL) {
+        for (int i = 0; i < visible_count; i++) {
+            if (visible[i] == card) {
+                visible_count = 0;
+                return;
+            }
+        }
+        visible[visible_count++] = card;
+    }
 }
 
 static void hang(void)
@@ -77,11 +140,12 @@ static void hang(void)
 
 static void misbehave(void)
 {
-    FILE *calls = knob("STANDIN_CALLS")[0] ? fopen(knob("STANDIN_CALLS"), "a") : NULL;
-    if (calls) {
-        (void)fputs("cuInit\n", calls);
-        (void)fclose(calls);
-    }
+    note_in("STANDIN_CALLS", "cuInit", -1);
+    /* In short sleeps, so that the time of a suspended job does not count. */
+    for (int tenths = 0; tenths < 10 * number("STANDIN_DELAY"); tenths++)
+        usleep(100000);
+    if (strcmp(knob("STANDIN_FAULT"), "killed") == 0)
+        (void)raise(SIGKILL);
     if (strcmp(knob("STANDIN_FAULT"), "hang") == 0)
         hang();
     if (strcmp(knob("STANDIN_FAULT"), "crash") == 0)
@@ -101,18 +165,14 @@ int cuInit(unsigned flags)
     if (number("STANDIN_ERROR"))
         return number("STANDIN_ERROR");
 
-    int reachable[16];
-    int count = find_reachable(reachable);
-    const char *list = is_mig() ? "0" : getenv("CUDA_VISIBLE_DEVICES");
-    for (visible_count = 0; !list && visible_count < count; visible_count++)
-        visible[visible_count] = reachable[visible_count];
-    for (char *end; list && visible_count < count;
-         list = strchr(end, ',') ? strchr(end, ',') + 1 : NULL) {
-        long id = strtol(list, &end, 10);
-        if (end == list || id < 0 || id >= count)
-            break;
-        visible[visible_count++] = reachable[id];
-    }
+    int cards[MOST];
+    const char *order = is("CUDA_DEVICE_ORDER", "PCI_BUS_ID") ? "" : knob("STANDIN_FASTEST");
+    int count = find_cards(R_OK | W_OK, order, cards);
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    if (number("STANDIN_MIG") || (list && strncmp(list, "MIG-", 4) == 0))
+        select_instance(list, cards, count);
+    else
+        select_cards(list, cards, count);
     return visible_count ? 0 : GG_CUDA_NO_DEVICE;
 }
 
@@ -143,13 +203,14 @@ int cuDeviceGetName(char *name, int size, int device)
 
 int cuDeviceGetUuid(struct gg_cuda_uuid *uuid, int device)
 {
-    memset(uuid, 0xa0 + device, sizeof *uuid);
+    memset(uuid, FIRST_UUID_BYTE + device, sizeof *uuid);
     return 0;
 }
 
 int cuDeviceGetUuid_v2(struct gg_cuda_uuid *uuid, int device)
 {
-    return cuDeviceGetUuid(uuid, is_mig() ? 0x10 : device);
+    return cuDeviceGetUuid(
+        uuid, mig_instance < 0 ? device : FIRST_MIG_BYTE - FIRST_UUID_BYTE + mig_instance);
 }
 
 int cuDeviceGetPCIBusId(char *id, int size, int device)
@@ -168,7 +229,9 @@ int nvmlInit_v2(void)
 {
     if (strcmp(knob("STANDIN_FAULT"), "nvml-hang") == 0)
         hang();
-    return number("STANDIN_ERROR") == GG_CUDA_DRIVER_MISMATCH ? 18 : 0;
+    if (strcmp(knob("STANDIN_FAULT"), "nvml-crash") == 0)
+        (void)raise(SIGSEGV);
+    return number("STANDIN_ERROR") == GG_CUDA_DRIVER_MISMATCH ? NVML_MISMATCH : 0;
 }
 
 int nvmlSystemGetDriverVersion(char *version, unsigned size)
@@ -178,37 +241,41 @@ int nvmlSystemGetDriverVersion(char *version, unsigned size)
 
 int nvmlDeviceGetCount_v2(unsigned *count)
 {
-    int reachable[16];
-    *count = (unsigned)find_reachable(reachable);
+    int cards[MOST];
+    *count = (unsigned)find_cards(F_OK, "", cards);
     return 0;
 }
 
+static int take_handle(int gpu, void **device)
+{
+    if (!allows(gpu, R_OK | W_OK))
+        return allows(gpu, F_OK) ? NVML_NO_PERMISSION : NVML_NOT_FOUND;
+    note_in("STANDIN_HANDLES", "GPU", gpu);
+    *device = &handles[gpu];
+    return 0;
+}
+
+/* The product has no use for this call, and a test shows by it that no neighbour is woken. */
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device)
 {
-    int reachable[16];
-    if ((int)index >= find_reachable(reachable))
-        return 2;
-    *device = &handles[reachable[index]];
-    return 0;
+    int cards[MOST];
+    int count = find_cards(F_OK, "", cards);
+    return index < (unsigned)count ? take_handle(cards[index], device) : NVML_INVALID_ARGUMENT;
 }
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char *id, void **device)
 {
-    *device = &handles[strtol(id + strlen("0000:"), NULL, 16) & 15];
-    return 0;
-}
-
-int nvmlDeviceGetUUID(void *device, char *uuid, unsigned size)
-{
-    unsigned pair = (0xa0U + (unsigned)*(int *)device) * 0x101U;
-    return snprintf(uuid, size, "GPU-%x%x-%x-%x-%x-%x%x%x", pair, pair, pair, pair, pair, pair,
-                    pair, pair) < 0;
+    return take_handle((int)(strtol(id + strlen("0000:"), NULL, 16) & (MOST - 1)), device);
 }
 
 int nvmlDeviceGetIndex(void *device, unsigned *index)
 {
-    *index = (unsigned)*(int *)device;
-    return 0;
+    int cards[MOST];
+    int count = find_cards(F_OK, "", cards);
+    for (*index = 0; *index < (unsigned)count; ++*index)
+        if (cards[*index] == *(int *)device)
+            return 0;
+    return NVML_INVALID_ARGUMENT;
 }
 
 int nvmlDeviceGetComputeMode(void *device, int *mode)

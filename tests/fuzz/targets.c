@@ -1,9 +1,12 @@
 #include "targets.h"
 
-#include "gpuguard/devices/grant.h"
+#include "gpuguard/devices/launch.h"
 #include "gpuguard/ports/lease.h"
 #include "gpuguard/ports/variables.h"
+#include "gpuguard/slurm/context.h"
+#include "gpuguard/slurm/controller.h"
 #include "gpuguard/slurm/plugstack.h"
+#include "gpuguard/slurm/step.h"
 #include "gpuguard/submit/judge.h"
 
 #include <fcntl.h>
@@ -141,46 +144,60 @@ static const char *check_cache(const char *data, size_t length)
 
 static const char *check_devices(const char *data, size_t length)
 {
-    static const struct gg_inventory inventory = {3, true, {"GPU-aa", "GPU-ab", "GPU-c"}};
     struct words words = split(data, length, '\n');
     struct gg_selection selection;
-    gg_read_cuda_list(gg_env(words.items, "CUDA_VISIBLE_DEVICES"), &inventory, &selection);
+    gg_read_cuda_list(gg_env(words.items, GG_CUDA_LIST), 3, &selection);
     const char *broken = NULL;
     for (size_t i = 0; i < selection.count; i++)
-        if (selection.ids[i] >= inventory.count)
+        if (selection.ids[i] >= 3)
             broken = "a GPU that does not exist is selected";
-    struct gg_launch launch = {words.items, false, "0,1"};
+    struct gg_job_context context;
+    gg_context_inherited(words.items, &context);
+    struct gg_intent intent = gg_intent_read(words.items);
+    struct gg_job_gpus job = gg_job_gpus_parse(gg_env(words.items, "DETAILS"));
     for (enum gg_vendor vendor = GG_VENDOR_UNKNOWN; vendor <= GG_VENDOR_AMD; vendor++) {
-        struct gg_device_files files = {
-            .vendor = vendor, .present = 4, .reachable = (unsigned)length % 5};
-        struct gg_grant grant = gg_grant_at_launch(&launch, &files);
-        gg_check_devices(words.items, &grant, &files, NULL, &findings);
-        grant = gg_grant_recorded(words.items);
-        gg_check_devices(words.items, &grant, &files, length % 2 ? &inventory : NULL, &findings);
+        struct gg_task_facts facts = gg_task_facts_from(words.items);
+        facts.node = gg_env(words.items, "SLURMD_NODENAME");
+        facts.is_slurm_node = true;
+        facts.view = (struct gg_device_view){.vendor = vendor, .present = 4};
+        while (facts.view.reachable < length % 5)
+            gg_id_list_add(&facts.view.gpus.minors, facts.view.reachable++);
+        struct gg_task_variables variables =
+            gg_task_variables_read(words.items, 7, GG_STEP_SRUN, &intent, &facts);
+        facts.grant = gg_grant_at_launch(&variables.allocation, job, &facts.view, facts.lists);
+        gg_judge_task(&facts, &findings);
+        facts.grant = context.grant;
+        facts.suggest = context.suggest;
+        gg_judge_task(&facts, &findings);
+        gg_explain_faults(&facts, &findings);
     }
-    gg_assign_blame(&findings, words.items);
+    gg_context_free(&context);
     return finish(&words, broken);
 }
 
+/* Whatever text a context is given must come back whole, from a word that any shell can hold. */
 static const char *check_variables(const char *data, size_t length)
 {
-    static struct gg_env_changes changes;
     struct words words = split(data, length, '\n');
-    char rendezvous[2][sizeof changes.items[0].value] = {"", ""};
-    gg_settings_parse(&settings, 0, NULL);
-    for (unsigned node = 0; node < 2; node++) {
-        struct gg_port_step step = {
-            &settings, words.items, 7, false, node == 0, false, {25000 * node, 25009 * node},
-            "why"};
-        changes.count = 0;
-        gg_port_variables(&step, &changes);
-        for (size_t i = 0; i < changes.count; i++)
-            if (strcmp(changes.items[i].name, "GPUGUARD_RENDEZVOUS_PORT") == 0 &&
-                !changes.items[i].remove)
-                memcpy(rendezvous[node], changes.items[i].value, sizeof rendezvous[node]);
-    }
-    bool agree = rendezvous[0][0] && strcmp(rendezvous[0], rendezvous[1]) == 0;
-    return finish(&words, agree ? NULL : "the nodes disagree on the rendezvous port");
+    struct gg_env_changes changes = {0};
+    gg_context_undo_defaults(words.items, &changes);
+    gg_port_variables((struct gg_range){25000, 25009}, 25009, GG_VARS_JUPYTER | GG_VARS_MASTER,
+                      words.items, &changes);
+    struct gg_job_context context = {.job = 7, .node = "", .grant.given = words.items[0]};
+    gg_context_write(&context, &changes);
+    const struct gg_env_change *written = &changes.items[changes.count - 1];
+    struct gg_text entry = gg_text_growing();
+    gg_text_add(&entry, "%s=%s", written->name, written->value);
+    const char *broken = NULL;
+    if (!gg_context_inherited((char *[]){entry.data, NULL}, &context) ||
+        !gg_span_equal(gg_span(context.grant.given), gg_span(words.items[0])))
+        broken = "a context does not come back as it was written";
+    if (strpbrk(entry.data, " '\"$`;&|<>()*?\\") || has_controls(entry.data, false))
+        broken = "a context is not one plain word";
+    gg_context_free(&context);
+    gg_text_free(&entry);
+    gg_env_changes_clear(&changes);
+    return finish(&words, broken);
 }
 
 static const char *check_leases(const char *data, size_t length)
@@ -190,28 +207,28 @@ static const char *check_leases(const char *data, size_t length)
     struct gg_text why = GG_TEXT(reason);
     if (!mkdtemp(path))
         return "no scratch folder";
-    struct gg_lessor lessor = {
-        .folder = open(path, O_RDONLY), .state_dir = path, .pool = {{21000, 21011}, 4}};
-    int fd = openat(lessor.folder, "leases", O_WRONLY | O_CREAT, 0600);
+    struct gg_lease_source source = {.folder = open(path, O_RDONLY), .pool = {{21000, 21011}, 4}};
+    int fd = openat(source.folder, "leases", O_WRONLY | O_CREAT, 0600);
     gg_write_all(fd, data, length);
     close(fd);
     struct gg_range first;
     struct gg_range again;
     struct gg_range other;
     const char *broken = NULL;
-    if (gg_lease_acquire(&lessor, 1, &first, &why) == 0) {
+    if (gg_lease_acquire(&source, 1, &first, &why) == 0) {
         struct gg_lease_table table;
-        gg_lease_table_open(lessor.folder, GG_TABLE_READ, &table, &why);
+        gg_lease_table_open(source.folder, GG_TABLE_READ, &table, &why);
         bool is_new = gg_lease_table_find(&table, 2) == table.count;
         gg_lease_table_close(&table);
-        if (gg_lease_acquire(&lessor, 2, &other, &why) == 0 && is_new &&
+        if (gg_lease_acquire(&source, 2, &other, &why) == 0 && is_new &&
             gg_ranges_overlap(first, other))
             broken = "two jobs overlap";
-        if (gg_lease_acquire(&lessor, 1, &again, &why) < 0 || again.first != first.first)
+        if (gg_lease_acquire(&source, 1, &again, &why) < 0 || again.first != first.first)
             broken = "a job lost its range";
     }
-    unlinkat(lessor.folder, "leases", 0);
-    close(lessor.folder);
+    unlinkat(source.folder, "leases", 0);
+    unlinkat(source.folder, "fruitless-sweep", 0);
+    close(source.folder);
     rmdir(path);
     return broken;
 }
@@ -246,11 +263,12 @@ const struct fuzz_target fuzz_targets[] = {
     {"devices", check_devices,
      "CUDA_VISIBLE_DEVICES=0, "
      "+1-3,GPU-a,MIG-b\nROCR_VISIBLE_DEVICES=010,gpu-1\nHIP_VISIBLE_DEVICES=1\n"
-     "SLURM_STEP_GPUS=0,63\nSLURMD_NODENAME=n'1\n" GG_ENV_HOLDS "=2\n" GG_ENV_OWN
-     "=1\n" GG_ENV_GIVEN "=GPU-aa,GPU-c"},
+     "SLURM_STEP_GPUS=0,63\nSLURMD_NODENAME=n'1\nDETAILS=gpu:a100:3(IDX:0-1,63),shard:2(2/4,0/4)\n"
+     "SLURM_GPUGUARD_INTENT=check=3+asked=1\nSLURM_GPUGUARD_CONTEXT=job=7+node=n%201+holds=2+"
+     "indexes=6+job-known=1+unconfined=1+minors=0,1,2,3+buses=1,2,3,4+given=GPU-aa,GPU-c"},
     {"variables", check_variables,
-     "JUPYTER_PORT=25000\nVISDOM_PORT=1\nSLURM_HET_SIZE=2\nSLURM_JOB_ID=6\n" GG_ENV_RENDEZVOUS
-     "=6:25009\n" GG_ENV_EXPORTED "=JUPYTER_PORT=25000"},
+     "0, 1+%41=\nJUPYTER_PORT=25000\nVISDOM_PORT=1\nGPUGUARD_INTERNAL_HID=1\n"
+     "GPUGUARD_INTERNAL_SET=JUPYTER_PORT=25000,CUDA_VISIBLE_DEVICES="},
     {"leases", check_leases,
      "gpuguard-leases 1                                              \n"
      "         9 21000 21005       77\n         0     0     0        0\n"},

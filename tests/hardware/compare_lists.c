@@ -12,11 +12,11 @@ static const char *const patterns[] = {
     "",    "0",      "2,1",  "1,0",     "0,2,-1,1", "-1",         "1,7,0", "0,63,1",
     "0,0", "0,1,0",  "0, 1", " 0",      "0 1",      "0-3",        "0;1",   "+3,-0",
     "-0",  "0,",     "0,,1", "all",     "[0,1]",    "NoDevFiles", "\"0\"", "%F",
-    "%f",  "%L,%F",  "%f,2", "%f,%F",   "GPU-",     "GPU-zzzzzz", "0,%L",  "%F,GPU-zzzzzz,%L",
+    "%f",  "%L,%F",  "%f,2", "%F,%F",   "GPU-",     "GPU-zzzzzz", "0,%L",  "%F,GPU-zzzzzz,%L",
     "+0",  "MIG-zz", "00",   "%F,MIG-z"};
 
 static struct gg_driver_report report;
-static struct gg_inventory inventory;
+static struct gg_driver_report all; /* with no list set */
 
 static void expand(const char *pattern, struct gg_text *list)
 {
@@ -24,20 +24,32 @@ static void expand(const char *pattern, struct gg_text *list)
         if (*pattern != '%')
             gg_text_add(list, "%c", *pattern);
         else if (*++pattern == 'f')
-            gg_text_add(list, "%.12s", inventory.uuids[0]);
+            gg_text_add(list, "%.12s", all.gpus[0].uuid);
         else
-            gg_text_add(list, "%s", inventory.uuids[*pattern == 'F' ? 0 : inventory.count - 1]);
+            gg_text_add(list, "%s", all.gpus[*pattern == 'F' ? 0 : all.gpu_count - 1].uuid);
     }
+}
+
+/* The one GPU whose UUID starts with `prefix`, or -1. */
+static int place(struct gg_span prefix)
+{
+    int found = -1;
+    int matches = 0;
+    for (size_t id = 0; id < all.gpu_count; id++) {
+        if (strncmp(all.gpus[id].uuid, prefix.at, prefix.length) == 0) {
+            found = (int)id;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : -1;
 }
 
 static void ask_driver(const char *list, struct gg_text *ids)
 {
     setenv("CUDA_VISIBLE_DEVICES", list, 1);
-    gg_probe_driver(TIMEOUT_SECONDS, &report);
+    gg_probe_driver(TIMEOUT_SECONDS, NULL, &report);
     for (size_t i = 0; i < report.gpu_count; i++)
-        for (int id = 0; id < inventory.count; id++)
-            if (strcmp(report.gpus[i].uuid, inventory.uuids[id]) == 0)
-                gg_text_add(ids, " %d", id);
+        gg_text_add(ids, " %d", place(gg_span(report.gpus[i].uuid)));
 }
 
 static bool agrees(const char *pattern)
@@ -49,10 +61,14 @@ static bool agrees(const char *pattern)
     struct gg_selection selection;
     expand(pattern, &list);
     ask_driver(list.data, &drivers);
-    gg_read_cuda_list(list.data, &inventory, &selection);
-    /* A MIG name is never placed, and this one names nothing. */
-    for (size_t i = 0; i < selection.count && selection.ids[i] >= 0; i++)
-        gg_text_add(&ours, " %d", selection.ids[i]);
+    gg_read_cuda_list(list.data, (int)all.gpu_count, &selection);
+    /* gpuguard leaves UUIDs to the driver, and takes it that the list ends at an unknown one. */
+    for (size_t i = 0; i < selection.count; i++) {
+        int id = selection.ids[i] < 0 ? place(selection.entries[i]) : selection.ids[i];
+        if (id < 0)
+            break;
+        gg_text_add(&ours, " %d", id);
+    }
     bool same = strcmp(drivers.data, ours.data) == 0;
     printf("%s '%s': driver [%s ], gpuguard [%s ]\n", same ? "same   " : "DIFFERS", list.data,
            drivers.data, ours.data);
@@ -62,15 +78,11 @@ static bool agrees(const char *pattern)
 int main(void)
 {
     unsetenv("CUDA_VISIBLE_DEVICES");
-    gg_probe_driver(TIMEOUT_SECONDS, &report);
-    if (!report.gpu_count)
+    gg_probe_driver(TIMEOUT_SECONDS, NULL, &all);
+    if (!all.gpu_count)
         return NO_GPU;
-    inventory.has_uuids = true;
-    inventory.count = (int)report.gpu_count;
-    for (size_t i = 0; i < report.gpu_count; i++)
-        gg_format(inventory.uuids[i], sizeof inventory.uuids[i], "%s", report.gpus[i].uuid);
-    bool all = true;
+    bool all_agree = true;
     for (size_t i = 0; i < GG_COUNT(patterns); i++)
-        all &= agrees(patterns[i]);
-    return all ? EXIT_SUCCESS : EXIT_FAILURE;
+        all_agree &= agrees(patterns[i]);
+    return all_agree ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,34 +3,36 @@
 #include "gpuguard/base/child.h"
 #include "gpuguard/base/files.h"
 #include "gpuguard/ports/lease.h"
+#include "gpuguard/ports/variables.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static char reason[512];
-static char state_dir[128];
 static struct gg_text why;
-static struct gg_lessor lessor;
+static struct gg_lease_source source;
 
 static void set_up(void)
 {
+    char state_dir[128];
     why = GG_TEXT(reason);
     gg_format(state_dir, sizeof state_dir, "%s/state", scratch_folder());
-    lessor = (struct gg_lessor){.folder = gg_folder_open(state_dir, geteuid(), true, &why),
-                                .state_dir = state_dir,
-                                .pool = {{21000, 21999}, 10}};
-    ck_assert_int_ge(lessor.folder, 0);
+    source = (struct gg_lease_source){.folder = gg_folder_open(state_dir, geteuid(), true, &why),
+                                      .pool = {{21000, 21999}, 10}};
+    ck_assert_int_ge(source.folder, 0);
 }
 
 static unsigned first_port_of(uint32_t job)
 {
     struct gg_range range;
-    return gg_lease_acquire(&lessor, job, &range, &why) == 0 ? range.first : 0;
+    return gg_lease_acquire(&source, job, &range, &why) == 0 ? range.first : 0;
 }
 
 START_TEST(every_service_has_its_own_port_inside_the_range)
@@ -48,8 +50,8 @@ START_TEST(ids_that_alias_get_different_ranges)
     ck_assert_uint_eq(first_port_of(4200), 21000);
     ck_assert_uint_eq(first_port_of(5200), 21010);
     ck_assert_uint_eq(first_port_of(4200), 21000);
-    ck_assert_int_eq(gg_lease_release(lessor.folder, 4200, &why), 0);
-    ck_assert_int_eq(gg_lease_release(lessor.folder, 4200, &why), 0);
+    ck_assert_int_eq(gg_lease_release(source.folder, 4200, &why), 0);
+    ck_assert_int_eq(gg_lease_release(source.folder, 4200, &why), 0);
     ck_assert_uint_eq(first_port_of(6200), 21000);
 }
 END_TEST
@@ -58,7 +60,7 @@ START_TEST(damage_to_the_table_spares_its_other_lines)
 {
     first_port_of(100);
     first_port_of(200);
-    int fd = openat(lessor.folder, "leases", O_WRONLY);
+    int fd = openat(source.folder, "leases", O_WRONLY);
     char junk[GG_LEASE_HEADER_SIZE + 12];
     memset(junk, 0xff, sizeof junk);
     ck_assert_int_eq(write(fd, junk, sizeof junk), sizeof junk);
@@ -67,15 +69,122 @@ START_TEST(damage_to_the_table_spares_its_other_lines)
 }
 END_TEST
 
-START_TEST(witnesses_rebuild_a_lost_table_but_only_inside_the_pool)
+static unsigned questions;
+
+static void say_ended_below(const uint32_t *jobs, bool *ended, size_t count, void *limit)
 {
-    gg_lease_witness(state_dir, 900, (struct gg_range){21010, 21019});
-    gg_lease_witness(state_dir, 900, (struct gg_range){21010, 21019});
-    gg_lease_witness(state_dir, 7, (struct gg_range){21000, 21009});
-    gg_lease_witness(state_dir, 5, (struct gg_range){6817, 6826});
-    ck_assert_uint_eq(first_port_of(100), 21020);
-    ck_assert_uint_eq(first_port_of(900), 21010);
-    ck_assert_uint_eq(first_port_of(5), 21050);
+    questions++;
+    for (size_t i = 0; i < count; i++)
+        ended[i] = jobs[i] < *(uint32_t *)limit;
+}
+
+START_TEST(a_full_pool_costs_one_question_and_none_soon_after)
+{
+    uint32_t first_running = 0;
+    source.pool.ports.last = 21029;
+    source.find_ended = say_ended_below;
+    source.context = &first_running;
+    for (uint32_t job = 1; job <= 3; job++)
+        ck_assert(first_port_of(job));
+    ck_assert_uint_eq(questions, 0);
+    ck_assert(!first_port_of(4));
+    ck_assert_uint_eq(questions, 1);
+    /* The pause is counted from the file's time, so the test need not be quick. */
+    struct timespec times[2] = {{time(NULL) + 3, 0}, {time(NULL) + 3, 0}};
+    ck_assert_int_eq(utimensat(source.folder, "fruitless-sweep", times, 0), 0);
+    ck_assert(!first_port_of(5));
+    ck_assert_uint_eq(questions, 1);
+
+    first_running = 3;
+    times[1].tv_sec -= 60;
+    utimensat(source.folder, "fruitless-sweep", times, 0);
+    ck_assert(first_port_of(6) && first_port_of(7));
+    ck_assert_uint_eq(questions, 2);
+    ck_assert_uint_eq(first_port_of(3), 21000);
+}
+END_TEST
+
+START_TEST(a_first_choice_is_taken_back_only_from_a_job_that_has_ended)
+{
+    uint32_t first_running = _i ? 200 : 0;
+    source.find_ended = say_ended_below;
+    source.context = &first_running;
+    first_port_of(100);
+    first_port_of(150);
+    gg_lease_clear_first_choice(&source, 300);
+    ck_assert_uint_eq(first_port_of(300), _i ? 21000 : 21010);
+    gg_lease_clear_first_choice(&source, 300);
+    ck_assert_uint_eq(questions, 1);
+    ck_assert_uint_eq(first_port_of(250), 21510);
+}
+END_TEST
+
+static const char *const tool_variables[][2] = {
+    /* the job's environment, and the variables that gpuguard then gives to tools */
+    {"",
+     "JUPYTER_PORT=2000 JUPYTER_PORT_RETRIES=4 VISDOM_PORT=2005 MASTER_PORT=7 PET_MASTER_PORT=7"},
+    {"JUPYTER_PORT=9999|MASTER_PORT=1", "VISDOM_PORT=2005 PET_MASTER_PORT=7"},
+    {"JUPYTER_PORT=|JUPYTER_PORT_RETRIES=9|VISDOM_PORT=1|PET_MASTER_PORT=1",
+     "JUPYTER_PORT=2000 MASTER_PORT=7"},
+};
+
+START_TEST(a_port_that_the_user_set_stays)
+{
+    char **environment = words_of(tool_variables[_i][0], '|', NULL);
+    struct gg_env_changes changes = {0};
+    char buffer[256];
+    struct gg_text defaults = GG_TEXT(buffer);
+    gg_port_variables((struct gg_range){2000, 2009}, 7,
+                      GG_VARS_JUPYTER | GG_VARS_VISDOM | GG_VARS_MASTER, environment, &changes);
+    for (size_t i = 0; i < changes.count; i++) {
+        const struct gg_env_change *change = &changes.items[i];
+        const char *users = gg_env(environment, change->name);
+        ck_assert_msg(!users || !users[0], "%s is touched", change->name);
+        if (change->is_default)
+            gg_text_add(&defaults, "%s%s=%s", defaults.length ? " " : "", change->name,
+                        change->value);
+    }
+    ck_assert_str_eq(buffer, tool_variables[_i][1]);
+    gg_env_changes_clear(&changes);
+}
+END_TEST
+
+static const struct {
+    struct gg_port_step step;
+    unsigned port;
+    bool is_unleased;
+} meetings[] = {
+    {{.range = {21010, 21019}, .is_alone = true, .is_head = true}, 21019, false},
+    {{.range = {21010, 21019}, .is_head = true, .batch_port = 21509}, 21509, false},
+    {{.range = {21000, 21009}, .is_head = true}, 21009, false},
+    {{.range = {21010, 21019}}, 21009, false},
+    {{.range = {21010, 21019}, .is_head = true}, 21009, true},
+    {{.is_head = true}, 21009, true},
+};
+
+START_TEST(the_nodes_of_a_step_meet_on_one_port)
+{
+    struct gg_port_step step = meetings[_i].step;
+    step.pool = source.pool;
+    step.leader = 4200;
+    struct gg_rendezvous rendezvous = gg_rendezvous_of(&step);
+    ck_assert_uint_eq(rendezvous.port, meetings[_i].port);
+    struct gg_findings findings = {0};
+    gg_check_rendezvous(rendezvous.is_unleased, &findings);
+    ck_assert_str_eq(codes_of(&findings), meetings[_i].is_unleased ? "rendezvous-not-leased" : "");
+    gg_findings_clear(&findings);
+}
+END_TEST
+
+START_TEST(a_job_without_a_range_is_told_why)
+{
+    struct gg_findings findings = {0};
+    gg_check_range((struct gg_range){2000, 2009}, NULL, &findings);
+    ck_assert_str_eq(codes_of(&findings), "");
+    gg_check_range((struct gg_range){0, 0}, "the pool is\x1b used up", &findings);
+    ck_assert_str_eq(codes_of(&findings), "no-ports");
+    ASSERT_HAS(findings.items[0].seen, "the pool is\\x1b used up");
+    gg_findings_clear(&findings);
 }
 END_TEST
 
@@ -96,10 +205,10 @@ static void say_ended_while_it_restarts(const uint32_t *jobs, bool *ended, size_
 
 START_TEST(a_sweep_spares_a_job_that_started_again_meanwhile)
 {
-    lessor.pool.ports.last = 21009;
+    source.pool.ports.last = 21009;
     ck_assert_int_eq(gg_child_run(lease_job_one, NULL, 60000).status, 0);
-    lessor.find_ended = say_ended_while_it_restarts;
-    lessor.context = _i ? &lessor : NULL;
+    source.find_ended = say_ended_while_it_restarts;
+    source.context = _i ? &source : NULL;
     ck_assert_uint_eq(first_port_of(2), _i ? 0 : 21000);
 }
 END_TEST
@@ -135,6 +244,7 @@ static pid_t start_worker(size_t worker)
         uint32_t job = ++world->next_job;
         world->running[worker] = job;
         why = GG_TEXT(reason);
+        unlinkat(source.folder, "fruitless-sweep", 0);
         unsigned first = first_port_of(job);
         if (!first)
             continue;
@@ -142,7 +252,7 @@ static pid_t start_worker(size_t worker)
         world->overlaps += is_live(atomic_exchange(user, job));
         gg_sleep_us(50);
         world->overlaps += first_port_of(job) != first || atomic_exchange(user, 0) != job;
-        while (gg_lease_release(lessor.folder, job, &why) < 0)
+        while (gg_lease_release(source.folder, job, &why) < 0)
             continue;
         world->cycles++;
     }
@@ -154,8 +264,8 @@ static pid_t start_worker(size_t worker)
 START_TEST(ten_thousand_cycles_with_processes_killed_at_random)
 {
     world = gg_shared_new(sizeof *world);
-    lessor.pool.ports.last = 21000 + RANGES * 10 - 1;
-    lessor.find_ended = ask_world;
+    source.pool.ports.last = 21000 + RANGES * 10 - 1;
+    source.find_ended = ask_world;
     pid_t workers[WORKERS];
     unsigned seed = 1;
     unsigned kills = 0;
@@ -175,6 +285,7 @@ START_TEST(ten_thousand_cycles_with_processes_killed_at_random)
     }
     ck_assert_uint_gt(kills, 20);
     ck_assert_uint_eq(world->overlaps, 0);
+    unlinkat(source.folder, "fruitless-sweep", 0);
     for (uint32_t job = 1; job <= RANGES; job++)
         ck_assert_msg(first_port_of(world->next_job + job), "a range has leaked: %s", reason);
 }
@@ -186,7 +297,11 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, every_service_has_its_own_port_inside_the_range, 4, 13);
     tcase_add_test(tests, ids_that_alias_get_different_ranges);
     tcase_add_test(tests, damage_to_the_table_spares_its_other_lines);
-    tcase_add_test(tests, witnesses_rebuild_a_lost_table_but_only_inside_the_pool);
+    tcase_add_test(tests, a_full_pool_costs_one_question_and_none_soon_after);
+    tcase_add_loop_test(tests, a_first_choice_is_taken_back_only_from_a_job_that_has_ended, 0, 2);
+    ADD_TABLE(tests, a_port_that_the_user_set_stays, tool_variables);
+    ADD_TABLE(tests, the_nodes_of_a_step_meet_on_one_port, meetings);
+    tcase_add_test(tests, a_job_without_a_range_is_told_why);
     tcase_add_loop_test(tests, a_sweep_spares_a_job_that_started_again_meanwhile, 0, 2);
     tcase_add_test(tests, ten_thousand_cycles_with_processes_killed_at_random);
 }

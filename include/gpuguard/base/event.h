@@ -1,7 +1,7 @@
 /* What gpuguard tells syslog: one line of key=value words for each event. */
 #pragma once
 
-#include "gpuguard/base/text.h"
+#include "gpuguard/base/findings.h"
 
 enum gg_event_kind {
     GG_EVENT_REFUSED,
@@ -37,6 +37,9 @@ struct gg_event {
     enum gg_outcome outcome;
     bool is_error; /* raises the line's priority */
 };
+
+/* The gpu-check event for a finding. It points into `finding`. */
+struct gg_event gg_finding_event(const struct gg_finding *finding);
 
 const char *gg_event_name(enum gg_event_kind kind);
 /* A value of over 1,000 bytes ends in "...", so that a line fits syslog's usual 8 KiB. */

@@ -17,6 +17,9 @@ int gg_folder_open_file(int folder, const char *name, int flags);
 /* Replaces the file in one step, so that readers see all of it or none. */
 int gg_folder_write(int folder, const char *name, const char *data, size_t length);
 
+/* Differs between hosts, and after a reboot. Empty if the kernel does not say. */
+struct gg_label gg_boot_id(void);
+
 /* Both return malloc'ed, terminated text, or NULL with errno (EFBIG past `most` bytes). */
 char *gg_read_fd(int fd, size_t most, size_t *length);
 /* Only plain files are opened: opening a FIFO or a device has effects of its own. */

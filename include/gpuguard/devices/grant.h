@@ -1,50 +1,52 @@
-/* What Slurm gave a task, and whether its device list still agrees. Pure. */
+/* What Slurm gave a task. Pure. */
 #pragma once
 
-#include "gpuguard/base/environment.h"
-#include "gpuguard/devices/list.h"
-#include "gpuguard/devices/node.h"
+#include "gpuguard/devices/view.h"
 
-/* The plugin's way into `gpuguard check`. Not status 1, which the loader uses too. */
-#define GG_TASK_CHECK "check-task"
-enum { GG_TASK_CHECK_FAILED = 10 };
+/* The whole job's GPUs on this node. */
+struct gg_job_gpus {
+    bool is_known;
+    bool is_share; /* shards, MPS or no_consume: other jobs are meant to use them too */
+    unsigned count;
+    uint64_t indexes; /* Slurm's; 0 where they do not fit a mask */
+};
+
+/* What Slurm's variables say of one task, and what its client knew. */
+struct gg_allocation {
+    const char *indexes;  /* the task's GPUs, or NULL */
+    unsigned on_node;     /* the step's GPUs on this node */
+    bool claims_share;    /* this and `on_node` may be left over from a parent job */
+    bool job_asked;       /* the job asked for GPUs when it was submitted */
+    bool wants_none;      /* the step said --gres=none */
+    bool list_is_typed;   /* the device list is the one that the user had when submitting */
+    bool is_in_container; /* a plugin has put the task there already */
+    bool uses_mps;
+};
 
 struct gg_grant {
-    bool known;        /* false outside Slurm */
-    unsigned holds;    /* the step's GPUs on this node */
-    const char *given; /* the device list at launch, or NULL if there was none */
-    bool own_known;
-    uint64_t own; /* ids that reach the job's own GPUs */
+    bool is_known;  /* false outside a job's task */
+    unsigned holds; /* the step's GPUs on this node */
+    bool is_share;
+    bool job_asked;
+    bool wants_none;
+    uint64_t indexes; /* the task's, as Slurm numbers them; 0 if it does not say */
+    struct gg_job_gpus job;
+    const char *given;   /* the device list at launch, or NULL if there was none */
+    bool given_is_users; /* neither Slurm nor a plugin set it */
+    /* The task could reach every GPU at launch, and Slurm's indexes count through `seen`. */
+    bool is_unconfined;
+    struct gg_identities seen; /* the GPUs within reach at launch */
 };
 
-struct gg_launch {
-    char *const *environment;
-    bool is_batch;        /* a batch or interactive step: these have the whole job's GPUs */
-    const char *job_gpus; /* from the prolog: empty for none, NULL if unknown */
-};
+struct gg_grant gg_grant_at_launch(const struct gg_allocation *allocation, struct gg_job_gpus job,
+                                   const struct gg_device_view *view, struct gg_device_lists lists);
+/* True if the process reaches the same GPUs as at launch, so that a list counts as it did then. */
+bool gg_grant_same_view(const struct gg_grant *grant, const struct gg_device_view *view);
 
-/* False also where the prolog left no record. */
-bool gg_job_has_gpus(const struct gg_launch *launch);
-/* Needs no device files, so that tasks without GPUs never look at them. */
-unsigned gg_launch_holds(const struct gg_launch *launch);
-struct gg_grant gg_grant_at_launch(const struct gg_launch *launch,
-                                   const struct gg_device_files *files);
-void gg_grant_record(const struct gg_grant *grant, struct gg_env_changes *changes);
-struct gg_grant gg_grant_recorded(char *const *environment);
-
-/* Finds step-without-gpus. */
-void gg_check_empty_step(const struct gg_launch *launch, struct gg_findings *findings);
-/* Reports no-gpu-allocated. */
-void gg_report_no_gpu(char *const *environment, struct gg_findings *findings);
-/* Empties the device lists of a job that is known to hold no GPU on this node. */
-void gg_hide_gpus(const struct gg_launch *launch, struct gg_env_changes *changes);
-/* Undoes that, for a job that was submitted from such a job. */
-void gg_unhide_gpus(char *const *environment, struct gg_env_changes *changes);
-
-/* The device files, then the list. `inventory` may be NULL; the files then stand in for it. */
-void gg_check_devices(char *const *environment, const struct gg_grant *grant,
-                      const struct gg_device_files *files, const struct gg_inventory *inventory,
-                      struct gg_findings *findings);
-
-/* The variable that Slurm's choice of GPUs arrives in. */
-const char *gg_list_variable(const struct gg_device_files *files);
+enum gg_owner { GG_OWNER_UNKNOWN, GG_OWNER_THIS_JOB, GG_OWNER_OTHER };
+/* Whose GPU a device list's `id` selects in `view`. */
+enum gg_owner gg_owner_of_id(const struct gg_grant *grant, const struct gg_device_view *view,
+                             int id);
+/* The same for a GPU that the driver has named. `host_index` may be -1. */
+enum gg_owner gg_owner_of_gpu(const struct gg_grant *grant, const struct gg_device_view *view,
+                              const char *bus_id, int host_index);

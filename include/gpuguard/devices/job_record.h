@@ -1,13 +1,12 @@
 /*
- * The GPUs that a job holds on this node, which only the prolog is told. They are kept in the state
- * folder as gpus-JOB: the line "gpuguard-gpus 1 LIST", with an empty list for none.
+ * gpus-JOB in the state folder, version 1: the line "gpuguard-gpus 1 LIST", with an empty list for
+ * none. The first release wrote it in the prolog, so only a job that runs through an upgrade has
+ * one.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "gpuguard/devices/grant.h"
 
-int gg_job_record_write(int folder, uint32_t job, const char *gpus);
-bool gg_job_record_read(int folder, uint32_t job, char *gpus, size_t size);
+/* Not known if there is no record, or its list is not of indexes. */
+struct gg_job_gpus gg_job_record_read(int folder, uint32_t job);
 void gg_job_record_remove(int folder, uint32_t job);

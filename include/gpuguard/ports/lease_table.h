@@ -19,7 +19,6 @@ struct gg_lease {
 struct gg_lease_table {
     int fd;
     bool is_locked;
-    bool is_new; /* it was missing, damaged or from before a reboot */
     size_t count;
     struct gg_lease *leases; /* by line; job 0 for a free or unreadable one */
 };

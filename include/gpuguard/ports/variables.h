@@ -5,20 +5,26 @@
 #include "gpuguard/base/findings.h"
 #include "gpuguard/ports/pool.h"
 
-/* Set on the first node of a step whose rendezvous port is not one of the job's own. */
-#define GG_ENV_UNLEASED "SLURM_GPUGUARD_RENDEZVOUS_UNLEASED"
-
 struct gg_port_step {
-    const struct gg_settings *settings;
-    char *const *environment;
-    uint32_t job;
-    bool is_batch;
-    bool is_first_node;
-    bool has_one_node;
+    struct gg_pool pool;
     struct gg_range range; /* 0-0 without a lease */
-    const char *why_none;
+    uint32_t leader;       /* the job's id, or that of the first component if it has several */
+    bool is_alone;         /* no other node has to agree with this one */
+    bool is_head;          /* the first node of the first component, where the others connect */
+    unsigned batch_port;   /* the rendezvous port that the job's batch step chose, or 0 */
 };
 
-/* Returns true if the rendezvous port is not leased on the step's first node, which this is. */
-bool gg_port_variables(const struct gg_port_step *step, struct gg_env_changes *changes);
-void gg_report_unleased_rendezvous(struct gg_findings *findings);
+struct gg_rendezvous {
+    unsigned port;    /* 0 for none */
+    bool is_unleased; /* this is the head, and the port is not one of the job's own here */
+};
+
+/* Every node of a step gets the same port. */
+struct gg_rendezvous gg_rendezvous_of(const struct gg_port_step *step);
+void gg_check_rendezvous(bool is_unleased, struct gg_findings *findings);
+/* Finds no-ports. `why_none` is NULL where the plugin did not run. */
+void gg_check_range(struct gg_range range, const char *why_none, struct gg_findings *findings);
+
+/* `tools` is a set of enum gg_port_vars. A tool's variable that is in `environment` stays. */
+void gg_port_variables(struct gg_range range, unsigned rendezvous, unsigned tools,
+                       char *const *environment, struct gg_env_changes *changes);

@@ -1,6 +1,7 @@
 /* Questions to slurmctld. Each is asked in a child process, under a deadline. */
 #pragma once
 
+#include "gpuguard/devices/grant.h"
 #include "gpuguard/submit/cluster.h"
 
 #define GG_CONTROLLER_WAIT_MS 3000
@@ -8,7 +9,7 @@
 /* The cluster in its text form, malloc'ed. NULL if the controller is silent or keeps it private. */
 char *gg_controller_describe(bool with_reservations);
 
-/* Sets `ended` for each job that the controller says holds no node. */
+/* Sets `ended` for each job that the controller says holds no node, with one question. */
 void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count);
 
 struct gg_job_state {
@@ -20,6 +21,9 @@ struct gg_job_state {
 /* `mark` is '_' for task `index` of an array, '+' for that component, or 0. */
 struct gg_job_state gg_controller_find_job(uint32_t job, char mark, uint32_t index);
 
+/* Not known if the controller is silent. */
+struct gg_job_gpus gg_controller_job_gpus(uint32_t job, const char *node);
+/* Reads one node's line of a job's GRES details, such as gpu:a100:2(IDX:0-1). Pure. */
+struct gg_job_gpus gg_job_gpus_parse(const char *details);
+
 bool gg_controller_end_step(uint32_t job, uint32_t step);
-/* Batch and interactive steps, whose task is the user's shell. */
-bool gg_step_is_batch(uint32_t step);

@@ -1,0 +1,31 @@
+/*
+ * What only the client knows of a job or step, carried to its nodes in one variable. The name
+ * starts with SLURM_, so that it survives --export=NONE. A job that no client has seen has a zeroed
+ * intent, so every field is safe at 0.
+ */
+#pragma once
+
+#include "gpuguard/devices/list.h"
+
+struct gg_intent {
+    unsigned check; /* enum gg_check */
+    bool check_is_inherited;
+    bool job_asked;        /* for GPUs */
+    bool job_wants_none;   /* it asked neither for GPUs nor for whole nodes */
+    bool step_wants_none;  /* it said --gres=none */
+    bool is_only_step;     /* an srun that is its own job */
+    bool is_heterogeneous; /* srun has several components */
+    bool has_container;    /* a container plugin's option was given */
+    bool has_task_prolog;
+    uint64_t cuda_list; /* gg_list_fingerprint of the lists that the user had */
+    uint64_t rocr_list;
+};
+
+struct gg_intent gg_intent_read(char *const *environment);
+/* Puts it in this process's environment. */
+void gg_intent_pass_on(const struct gg_intent *intent);
+
+/* Fills in what the client's environment shows: the user's lists, and container options. */
+void gg_intent_add_environment(struct gg_intent *intent, char *const *environment);
+/* 0 for a list that is not set. */
+uint64_t gg_list_fingerprint(const char *list);

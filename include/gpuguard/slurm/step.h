@@ -1,0 +1,30 @@
+/* What Slurm's variables say of a task that is about to start. */
+#pragma once
+
+#include "gpuguard/devices/diagnosis.h"
+#include "gpuguard/slurm/intent.h"
+
+enum gg_step_kind {
+    GG_STEP_SRUN,
+    GG_STEP_BATCH, /* or interactive: its task is the user's shell, and has all the job's GPUs */
+    GG_STEP_EXTERN,
+};
+enum gg_step_kind gg_step_kind_of(uint32_t step);
+
+struct gg_task_variables {
+    uint32_t leader;
+    uint32_t job_for_signals; /* the id under which the controller knows the whole step */
+    bool is_heterogeneous;
+    bool is_restarted;
+    const char *partition; /* this and `user` may be NULL */
+    const char *user;
+    const char *changes_later; /* what may still change the environment, or NULL */
+    struct gg_allocation allocation;
+    struct gg_layout layout; /* without `tasks_here` */
+};
+
+/* The result points into `environment`. */
+struct gg_task_variables gg_task_variables_read(char *const *environment, uint32_t job,
+                                                enum gg_step_kind kind,
+                                                const struct gg_intent *intent,
+                                                const struct gg_task_facts *facts);

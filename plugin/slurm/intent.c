@@ -1,0 +1,96 @@
+#include "gpuguard/slurm/intent.h"
+
+#include "gpuguard/base/record.h"
+#include "gpuguard/devices/check_mode.h"
+#include "gpuguard/slurm/context.h"
+
+#include <stdlib.h>
+
+#define INTENT "SLURM_GPUGUARD_INTENT"
+#define FIELD(key, member) GG_FIELD(key, struct gg_intent, member)
+
+static const struct gg_field fields[] = {
+    FIELD("check", check),
+    FIELD("inherited", check_is_inherited),
+    FIELD("asked", job_asked),
+    FIELD("cpu-job", job_wants_none),
+    FIELD("cpu-step", step_wants_none),
+    FIELD("only-step", is_only_step),
+    FIELD("het", is_heterogeneous),
+    FIELD("container", has_container),
+    FIELD("task-prolog", has_task_prolog),
+    FIELD("cuda", cuda_list),
+    FIELD("rocr", rocr_list),
+    {0},
+};
+
+/* The first release used a variable for each fact. Jobs that it queued still have them. */
+enum { OLD_CHECK, OLD_INHERITED, OLD_NO_GPU, OLD_ASKED };
+static const char *const old_names[] = {"SLURM_GPUGUARD_CHECK", "SLURM_GPUGUARD_INHERITED",
+                                        "SLURM_GPUGUARD_NO_GPU", "SLURM_GPUGUARD_ASKED"};
+
+static void add_old_variables(struct gg_intent *intent, char *const *environment)
+{
+    const char *check = gg_env(environment, old_names[OLD_CHECK]);
+    if (check) {
+        intent->check = gg_check_parse(check);
+        intent->check_is_inherited = gg_env(environment, old_names[OLD_INHERITED]) != NULL;
+    }
+    intent->step_wants_none |= gg_env(environment, old_names[OLD_NO_GPU]) != NULL;
+    intent->job_asked |= gg_env(environment, old_names[OLD_ASKED]) != NULL;
+}
+
+struct gg_intent gg_intent_read(char *const *environment)
+{
+    struct gg_intent intent = {0};
+    char record[512];
+    if (!gg_span_copy(gg_span(gg_env(environment, INTENT)), record, sizeof record) ||
+        !gg_record_read(fields, record, &intent) || intent.check > GG_CHECK_WATCH)
+        intent = (struct gg_intent){0};
+    add_old_variables(&intent, environment);
+    return intent;
+}
+
+void gg_intent_pass_on(const struct gg_intent *intent)
+{
+    char buffer[512];
+    struct gg_text record = GG_TEXT(buffer);
+    gg_record_write(fields, intent, &record);
+    setenv(INTENT, record.data, 1);
+    for (size_t i = 0; i < GG_COUNT(old_names); i++)
+        unsetenv(old_names[i]);
+}
+
+uint64_t gg_list_fingerprint(const char *list)
+{
+    return list ? gg_hash(GG_HASH_START, gg_span(list)) : 0;
+}
+
+/* A list that the surrounding task was given is not the user's. */
+static uint64_t fingerprint_if_users(const char *list, const struct gg_grant *grant)
+{
+    bool was_given =
+        grant->given && !grant->given_is_users && list && gg_span_is(gg_span(list), grant->given);
+    return was_given ? 0 : gg_list_fingerprint(list);
+}
+
+void gg_intent_add_environment(struct gg_intent *intent, char *const *environment)
+{
+    struct gg_device_lists lists = gg_device_lists_in(environment);
+    struct gg_job_context context;
+    gg_context_inherited(environment, &context);
+    intent->cuda_list = fingerprint_if_users(lists.cuda, &context.grant);
+    intent->rocr_list = fingerprint_if_users(lists.rocr, &context.grant);
+    gg_context_free(&context);
+
+    /* Slurm names each SPANK option that is in use, as in ..._pyxis_container_image. */
+    intent->has_container = false;
+    for (char *const *entry = environment; *entry; entry++) {
+        struct gg_span rest = gg_span(*entry);
+        struct gg_span name;
+        gg_span_next(&rest, '=', &name);
+        if (gg_span_skip(&name, "_SLURM_SPANK_OPTION_"))
+            intent->has_container |=
+                gg_span_find(name, "container") >= 0 || gg_span_find(name, "image") >= 0;
+    }
+}

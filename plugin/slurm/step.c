@@ -1,0 +1,113 @@
+#include "gpuguard/slurm/step.h"
+
+#include "api.h"
+#include "gpuguard/base/environment.h"
+
+enum gg_step_kind gg_step_kind_of(uint32_t step)
+{
+    if (step == SLURM_BATCH_SCRIPT || step == SLURM_INTERACTIVE_STEP)
+        return GG_STEP_BATCH;
+    return step == SLURM_EXTERN_CONT ? GG_STEP_EXTERN : GG_STEP_SRUN;
+}
+
+static uint32_t component_id(char *const *environment, const char *family, unsigned component)
+{
+    char name[48];
+    gg_format(name, sizeof name, "SLURM_JOB_ID_%s_GROUP_%u", family, component);
+    return gg_env_number(environment, name);
+}
+
+/*
+ * A nested job inherits its parent's list of components, so the list counts only if this job is on
+ * it. An srun that is its own job sets only the older names.
+ */
+static uint32_t listed_leader(char *const *environment, uint32_t job)
+{
+    static const char *const families[] = {"HET", "PACK"};
+    for (size_t i = 0; i < GG_COUNT(families); i++) {
+        uint32_t id;
+        for (unsigned component = 0; (id = component_id(environment, families[i], component));
+             component++)
+            if (id == job)
+                return component_id(environment, families[i], 0);
+    }
+    return 0;
+}
+
+static bool list_is_typed(char *const *environment, const struct gg_intent *intent,
+                          const struct gg_task_facts *facts)
+{
+    const char *list = gg_view_list(&facts->view, facts->lists);
+    uint64_t typed = facts->view.vendor == GG_VENDOR_AMD ? intent->rocr_list : intent->cuda_list;
+    if (!list || gg_list_fingerprint(list) == typed)
+        return list != NULL;
+    /* --export=NAME=VALUE sets it without the client's own environment having it. */
+    char assignment[256];
+    gg_format(assignment, sizeof assignment, "%s=%s", gg_view_variable(&facts->view), list);
+    return gg_span_find(gg_span(gg_env(environment, "SLURM_EXPORT_ENV")), assignment) >= 0;
+}
+
+static const char *changes_later(char *const *environment, const struct gg_intent *intent,
+                                 const struct gg_task_facts *facts)
+{
+    const slurm_conf_t *conf = gg_slurm_conf();
+    if (!facts->is_in_container &&
+        (intent->has_container || gg_env(environment, "SLURM_CONTAINER")))
+        return "The container";
+    if (conf && conf->task_prolog && conf->task_prolog[0])
+        return "The site's TaskProlog";
+    return intent->has_task_prolog ? "The step's --task-prolog" : NULL;
+}
+
+/* --gpus=[TYPE:]COUNT */
+static unsigned job_total(char *const *environment)
+{
+    struct gg_span count = gg_span("");
+    uint64_t total = 0;
+    for (struct gg_span rest = gg_span(gg_env(environment, "SLURM_GPUS")), part;
+         gg_span_next(&rest, ':', &part);)
+        count = part;
+    return gg_span_number(count, UINT32_MAX, &total) ? (unsigned)total : 0;
+}
+
+struct gg_task_variables gg_task_variables_read(char *const *environment, uint32_t job,
+                                                enum gg_step_kind kind,
+                                                const struct gg_intent *intent,
+                                                const struct gg_task_facts *facts)
+{
+    bool is_batch = kind == GG_STEP_BATCH;
+    uint32_t shown = gg_env_number(environment, "SLURM_JOB_ID");
+    uint32_t listed = listed_leader(environment, job);
+    shown = shown ? shown : job;
+    bool is_heterogeneous = listed || shown != job || (intent->is_heterogeneous && !is_batch);
+    return (struct gg_task_variables){
+        .leader = listed ? listed : shown,
+        .job_for_signals = shown,
+        .is_heterogeneous = is_heterogeneous,
+        .is_restarted = gg_env_number(environment, "SLURM_RESTART_COUNT") > 0,
+        .partition = gg_env(environment, "SLURM_JOB_PARTITION"),
+        .user = gg_env(environment, "SLURM_JOB_USER"),
+        .changes_later = changes_later(environment, intent, facts),
+        .allocation =
+            {
+                /* Each kind of step refreshes only its own variable; the other may be inherited. */
+                .indexes = gg_env(environment, is_batch ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS"),
+                .on_node = gg_env_number(environment, "SLURM_GPUS_ON_NODE"),
+                .claims_share = gg_env_number(environment, "SLURM_SHARDS_ON_NODE") ||
+                                gg_env(environment, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"),
+                /* The client's word is about the first component, where the batch step runs. */
+                .job_asked = intent->job_asked && (is_batch || !is_heterogeneous),
+                .wants_none = intent->step_wants_none,
+                .list_is_typed = list_is_typed(environment, intent, facts),
+                .is_in_container = facts->is_in_container,
+                .uses_mps = facts->uses_mps,
+            },
+        .layout =
+            {
+                .nodes = gg_env_number(environment,
+                                       is_batch ? "SLURM_JOB_NUM_NODES" : "SLURM_STEP_NUM_NODES"),
+                .job_total = job_total(environment),
+                .shares_on_purpose = gg_env(environment, "SLURM_NTASKS_PER_GPU") || facts->uses_mps,
+            },
+    };
+}

@@ -1,0 +1,89 @@
+#include "helpers.h"
+
+#include "gpuguard/base/child.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define INJECTION "CUDA_INJECTION64_PATH"
+#define WATCH_NAME "libgpuguard-watch.so"
+
+/* What the command needs besides the driver's own time: starting up, and hwloc. */
+enum { MARGIN_MS = 5000 };
+
+/* Found from the plugin's own file, so that any prefix works and the job has no say. */
+static bool path_beside_plugin(const char *relative, char *path)
+{
+    static const char anchor;
+    Dl_info plugin;
+    char real[PATH_MAX];
+    if (!dladdr(&anchor, &plugin))
+        return false;
+    const char *name = realpath(plugin.dli_fname, real) ? real : plugin.dli_fname;
+    const char *slash = strrchr(name, '/');
+    return slash && gg_format(path, PATH_MAX, "%.*s/%s", (int)(slash - name), name, relative);
+}
+
+unsigned gg_probe_limit_ms(unsigned seconds)
+{
+    return seconds * 1000 + MARGIN_MS;
+}
+
+/* The report ends the output: a preloaded library may have printed something before it. */
+static bool read_report(int output, struct gg_driver_report *report)
+{
+    struct stat status;
+    if (fstat(output, &status) < 0 || (size_t)status.st_size < sizeof *report ||
+        pread(output, report, sizeof *report, status.st_size - (off_t)sizeof *report) !=
+            (ssize_t)sizeof *report ||
+        report->layout_mark != GG_REPORT_LAYOUT_MARK)
+        return false;
+    gg_report_make_safe(report);
+    return true;
+}
+
+static const char *describe_failure(struct gg_child_result result)
+{
+    if (result.end == GG_CHILD_TIMED_OUT)
+        return "did not finish";
+    if (result.end == GG_CHILD_CRASHED)
+        return "was killed or crashed";
+    return result.end == GG_CHILD_EXITED && !result.status ? "gave no answer" : "did not start";
+}
+
+void gg_run_probe(char *const *environment, unsigned seconds, struct gg_driver_report *report)
+{
+    char command[PATH_MAX] = "";
+    char subcommand[] = GG_PROBE_SUBCOMMAND;
+    char limit[32];
+    struct gg_child_result result = {GG_CHILD_NOT_STARTED, 0};
+    gg_format(limit, sizeof limit, "--timeout=%u", seconds);
+    int output = memfd_create("gpuguard-report", MFD_CLOEXEC);
+    if (output >= 0 && path_beside_plugin(GG_COMMAND_FROM_PLUGIN, command))
+        result = gg_child_exec((char *[]){command, subcommand, limit, NULL}, environment, output,
+                               gg_probe_limit_ms(seconds));
+    if (result.end != GG_CHILD_EXITED || result.status || !read_report(output, report)) {
+        *report = (struct gg_driver_report){.end = GG_PROBE_NOT_RUN};
+        gg_format(report->doing, sizeof report->doing, "%s %s", command, describe_failure(result));
+    }
+    if (output >= 0)
+        close(output);
+}
+
+void gg_arrange_watch(char *const *environment, bool is_wanted, struct gg_env_changes *changes)
+{
+    const char *present = gg_env(environment, INJECTION);
+    bool is_set = present && present[0];
+    char path[PATH_MAX];
+    if (is_set && !strstr(present, "/" WATCH_NAME))
+        return;
+    if (is_wanted && path_beside_plugin(WATCH_NAME, path))
+        gg_env_change(changes, INJECTION, path);
+    else if (is_set)
+        gg_env_change(changes, INJECTION, NULL);
+}

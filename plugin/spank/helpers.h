@@ -1,0 +1,13 @@
+/* The two programs that the plugin brings into a task: the probe and the watch. */
+#pragma once
+
+#include "gpuguard/base/environment.h"
+#include "gpuguard/devices/report.h"
+
+/* How long the probe may take in all, when the driver has `seconds`. */
+unsigned gg_probe_limit_ms(unsigned seconds);
+/* Has the gpuguard command ask the driver. The report says so if the command gave no answer. */
+void gg_run_probe(char *const *environment, unsigned seconds, struct gg_driver_report *report);
+
+/* Has libcuda load the watch, or takes an inherited one away. A profiler is left in its place. */
+void gg_arrange_watch(char *const *environment, bool is_wanted, struct gg_env_changes *changes);
