@@ -26,7 +26,8 @@ static void add_partitions(struct gg_text *lua, const struct gg_installation *in
     gg_text_add(lua, "    partitions = {\n");
     for (size_t i = 0; i < installation->cluster->partition_count; i++) {
         const struct gg_partition *partition = &installation->cluster->partitions[i];
-        if (!gg_is_judged_partition(partition, &installation->settings))
+        struct gg_policy policy = gg_policy_for(&installation->settings, partition->name);
+        if (!gg_is_judged_partition(partition, &policy))
             continue;
         gg_text_add(lua, "        [");
         gg_text_add_lua(lua, partition->name);
@@ -52,9 +53,9 @@ static struct gg_text policy_of(const struct gg_installation *installation)
                 settings->allow_zero ? "true" : "false",
                 settings->exclusive == GG_EXCLUSIVE_REFUSE ? "true" : "false");
     gg_add_exempt_ids(&lua, settings);
-    add_string(&lua, "exempt_accounts", settings->exempt_accounts);
-    add_string(&lua, "exempt_qos", settings->exempt_qos);
-    add_string(&lua, "exempt_reservations", settings->exempt_reservations);
+    add_string(&lua, "exempt_accounts", settings->exempt.accounts);
+    add_string(&lua, "exempt_qos", settings->exempt.qos);
+    add_string(&lua, "exempt_reservations", settings->exempt.reservations);
     add_string(&lua, "advice", advice);
     gg_text_add(&lua, "}\n");
     return lua;

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-static const char *why_of(const struct gg_partition *partition, const struct gg_settings *settings)
+static const char *why_of(const struct gg_partition *partition, const struct gg_policy *policy)
 {
     static const char *const reasons[] = {
         [GG_KIND_GPU_NODES] = "every node has GPUs",
@@ -16,12 +16,7 @@ static const char *why_of(const struct gg_partition *partition, const struct gg_
         [GG_KIND_LENDS_CPUS] = "it lends spare CPUs (MaxCPUsPerNode)",
         [GG_KIND_UNSEEN] = "the controller withholds some of its nodes",
     };
-    return reasons[gg_partition_kind(partition, settings)];
-}
-
-static bool is_exempt(const struct gg_partition *partition, const struct gg_settings *settings)
-{
-    return gg_list_matches(settings->exempt_partitions, partition->name);
+    return reasons[gg_partition_kind(partition, policy)];
 }
 
 static void print_text(const struct gg_installation *installation,
@@ -42,12 +37,13 @@ static void print_text(const struct gg_installation *installation,
     printf("\nPartitions%s\n", cluster ? "" : ": unknown");
     for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
         const struct gg_partition *partition = &cluster->partitions[i];
+        struct gg_policy policy = gg_policy_for(settings, partition->name);
         printf("    %-20s %s: %s%s%s%s\n", gg_escaped(partition->name).text,
-               gg_is_gpu_partition(partition, settings) ? "GPU" : "not GPU",
-               why_of(partition, settings),
+               gg_is_gpu_partition(partition, &policy) ? "GPU" : "not GPU",
+               why_of(partition, &policy),
                partition->flags & GG_PARTITION_WHOLE_NODES ? "; whole nodes" : "",
                partition->flags & GG_PARTITION_DEFAULT ? "; the default" : "",
-               is_exempt(partition, settings) ? "; exempt" : "");
+               policy.is_exempt ? "; exempt" : "");
     }
     size_t held = 0;
     printf("\nLeases on this node\n");
@@ -80,11 +76,12 @@ static void print_json(const struct gg_installation *installation,
     gg_json_open("partitions", '[');
     for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
         const struct gg_partition *partition = &cluster->partitions[i];
+        struct gg_policy policy = gg_policy_for(settings, partition->name);
         gg_json_open(NULL, '{');
         gg_json_string("name", partition->name);
-        gg_json_bool("gpu", gg_is_gpu_partition(partition, settings));
-        gg_json_bool("exempt", is_exempt(partition, settings));
-        gg_json_string("why", why_of(partition, settings));
+        gg_json_bool("gpu", gg_is_gpu_partition(partition, &policy));
+        gg_json_bool("exempt", policy.is_exempt);
+        gg_json_string("why", why_of(partition, &policy));
         gg_json_close('}');
     }
     gg_json_close(']');

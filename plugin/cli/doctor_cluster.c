@@ -45,7 +45,8 @@ static void examine_partitions(const struct gg_cluster *cluster, const struct gg
 
     const struct gg_partition *fallback =
         gg_cluster_destination(cluster, gg_cluster_default(cluster));
-    if (fallback && gg_is_judged_partition(fallback, settings) && settings->submit != GG_OFF &&
+    struct gg_policy policy = gg_policy_for(settings, fallback ? fallback->name : NULL);
+    if (fallback && gg_is_judged_partition(fallback, &policy) && settings->submit != GG_OFF &&
         (!(fallback->flags & GG_PARTITION_WHOLE_NODES) ||
          settings->exclusive == GG_EXCLUSIVE_REFUSE))
         gg_add_finding(findings, GG_DEFAULT_PARTITION_REFUSES,
@@ -125,8 +126,8 @@ void gg_examine_cluster(const struct gg_installation *installation, struct gg_fi
                        "PrivateData hides partitions or nodes from users");
     if (installation->cluster)
         examine_partitions(installation->cluster, settings, findings);
-    examine_people("exempt_users", settings->exempt_users, findings);
-    examine_people("exempt_groups", settings->exempt_groups, findings);
+    examine_people("exempt_users", settings->exempt.users, findings);
+    examine_people("exempt_groups", settings->exempt.groups, findings);
     if (settings->ports.first)
         examine_pool(installation, findings);
     if (site->devices_are_open)

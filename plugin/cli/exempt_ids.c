@@ -100,8 +100,8 @@ void gg_add_exempt_ids(struct gg_text *lua, const struct gg_settings *settings)
 {
     struct ids users = {0};
     struct ids groups = {0};
-    expand_groups(settings->exempt_groups, &users, &groups);
-    expand_users(settings->exempt_users, &groups, &users);
+    expand_groups(settings->exempt.groups, &users, &groups);
+    expand_users(settings->exempt.users, &groups, &users);
     add_set(lua, "exempt_uids", &users);
     add_set(lua, "exempt_gids", &groups);
 }

@@ -32,18 +32,20 @@ static void note_flag(const struct command_line *line, int value, struct gg_text
 }
 
 /* Returns where the script or program stands, or `count`. */
-static int walk(const struct command_line *line, struct gg_invocation *invocation)
+static int walk(const struct command_line *line, struct gg_invocation *invocation,
+                struct gg_text *flags)
 {
     int start = 0;
     for (unsigned segment = 0;; segment++) {
         /* The last segment also applies to any further components of the script. */
         bool applies = segment <= invocation->component;
-        char unused[sizeof invocation->flags];
-        struct gg_text flags = gg_text_in(applies ? invocation->flags : unused, sizeof unused);
+        if (applies)
+            gg_text_free(flags);
         optind = 0;
         for (int value; (value = getopt_long(line->count - start, line->words + start,
                                              line->letters, line->table, NULL)) != -1;)
-            note_flag(line, value, &flags);
+            if (applies)
+                note_flag(line, value, flags);
         start += optind;
         if (start >= line->count || strcmp(line->words[start], ":") != 0)
             return start < line->count ? start : line->count;
@@ -51,7 +53,13 @@ static int walk(const struct command_line *line, struct gg_invocation *invocatio
     }
 }
 
-static int find_operand(struct command_line *line, struct gg_invocation *invocation)
+/* Hands a growing text to `client`. NULL if nothing was added to it. */
+static const char *keep_text(struct gg_client *client, struct gg_text text)
+{
+    return text.size ? gg_client_keep(client, text.data) : NULL;
+}
+
+static int read_flags(struct command_line *line, struct gg_client *client)
 {
     struct option *(*create)(void *, char **) = dlsym(RTLD_DEFAULT, "slurm_option_table_create");
     void (*destroy)(struct option *) = dlsym(RTLD_DEFAULT, "slurm_option_table_destroy");
@@ -65,7 +73,9 @@ static int find_operand(struct command_line *line, struct gg_invocation *invocat
     int host_index = optind;
     int host_errors = opterr;
     opterr = 0;
-    int operand = table && letters ? walk(line, invocation) : line->count;
+    struct gg_text flags = gg_text_growing();
+    int operand = table && letters ? walk(line, &client->invocation, &flags) : line->count;
+    client->invocation.flags = keep_text(client, flags);
     optind = host_index;
     opterr = host_errors;
     destroy(table);
@@ -76,7 +86,6 @@ static int find_operand(struct command_line *line, struct gg_invocation *invocat
 static void read_script(struct gg_client *client, const char *path)
 {
     struct gg_script *script = &client->invocation.script;
-    *script = (struct gg_script){0};
     const char *wrapped = path ? NULL : gg_client_option(client, "wrap");
     if (wrapped) {
         *script = (struct gg_script){"--wrap", gg_span(wrapped)};
@@ -96,14 +105,9 @@ static bool has_colon(void)
     return false;
 }
 
-void gg_client_glance_at_invocation(struct gg_client *client)
+void gg_client_read_script(struct gg_client *client)
 {
-    struct gg_invocation *invocation = &client->invocation;
-    invocation->environment = environ;
-    invocation->variable_prefix = client->kind == GG_SBATCH   ? "SBATCH_"
-                                  : client->kind == GG_SALLOC ? "SALLOC_"
-                                                              : "SLURM_";
-    if (client->kind != GG_SBATCH || invocation->component > 0)
+    if (client->kind != GG_SBATCH || client->invocation.component > 0)
         return;
     /* sbatch has just walked its command line, and stopped at the script. */
     if (optind > 0 && optind <= typed.count && !has_colon())
@@ -114,15 +118,20 @@ void gg_client_glance_at_invocation(struct gg_client *client)
 
 void gg_client_read_invocation(struct gg_client *client)
 {
+    static const char prefixes[][8] = {
+        [GG_SBATCH] = "SBATCH_", [GG_SALLOC] = "SALLOC_", [GG_SRUN] = "SLURM_"};
     struct gg_invocation *invocation = &client->invocation;
     struct command_line line = typed;
+    invocation->environment = environ;
+    invocation->variable_prefix = prefixes[client->kind];
     invocation->gres = gg_client_option(client, "gres");
     if (!line.count)
         return;
-    int operand = find_operand(&line, invocation);
-    struct gg_text trailing = GG_TEXT(invocation->trailing);
-    for (int i = operand + 1; i < line.count && !trailing.cut; i++)
+    int operand = read_flags(&line, client);
+    struct gg_text trailing = gg_text_growing();
+    for (int i = operand + 1; i < line.count; i++)
         gg_text_join(&trailing, " ", line.words[i]);
+    invocation->trailing = keep_text(client, trailing);
     if (client->kind == GG_SBATCH)
         read_script(client, line.words[operand]);
 }

@@ -34,10 +34,13 @@ void gg_slurm_free(char *text)
 
 char *gg_client_keep(struct gg_client *client, char *text)
 {
-    if (text && client->owned_count < GG_COUNT(client->owned))
-        return client->owned[client->owned_count++] = text;
-    free(text);
-    return NULL;
+    char **owned = text ? realloc(client->owned, (client->owned_count + 1) * sizeof *owned) : NULL;
+    if (!owned) {
+        free(text);
+        return NULL;
+    }
+    client->owned = owned;
+    return owned[client->owned_count++] = text;
 }
 
 const char *gg_client_option(struct gg_client *client, const char *name)
@@ -164,6 +167,8 @@ void gg_client_close(struct gg_client *client)
 {
     while (client->owned_count)
         free(client->owned[--client->owned_count]);
+    free(client->owned);
+    client->owned = NULL;
 }
 
 int gg_client_error_status(void)

@@ -6,9 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
+/* A partition with more kinds of node counts as unseen, and nothing is decided from its nodes. */
 enum { GROUPS_MAX = 256 };
 
-struct order {
+struct query {
     bool with_reservations;
     char *text;
 };
@@ -112,7 +113,7 @@ static void add_reservations(struct gg_text *text)
 /* Frees nothing: the child ends right after. */
 static int describe(void *context)
 {
-    const struct order *order = context;
+    const struct query *query = context;
     __typeof__(&slurm_load_partitions) load_partitions = GG_SLURM(slurm_load_partitions);
     __typeof__(&slurm_load_node) load_nodes = GG_SLURM(slurm_load_node);
     partition_info_msg_t *partitions;
@@ -122,11 +123,11 @@ static int describe(void *context)
         load_nodes(0, &nodes, SHOW_ALL | SHOW_LOCAL | SHOW_FUTURE) != SLURM_SUCCESS)
         return 1;
     struct tally tally;
-    struct gg_text text = gg_text_in(order->text, GG_CLUSTER_TEXT_MAX);
+    struct gg_text text = gg_text_in(query->text, GG_CLUSTER_TEXT_MAX);
     gg_text_add(&text, GG_CLUSTER_HEADER);
     for (uint32_t i = 0; i < partitions->record_count; i++)
         add_partition(&text, &partitions->partition_array[i], nodes, &tally);
-    if (order->with_reservations)
+    if (query->with_reservations)
         add_reservations(&text);
     gg_text_add(&text, GG_CLUSTER_FOOTER);
     return text.cut;
@@ -134,9 +135,9 @@ static int describe(void *context)
 
 char *gg_controller_describe(bool with_reservations)
 {
-    struct order order = {with_reservations, gg_shared_new(GG_CLUSTER_TEXT_MAX)};
-    bool answered = order.text && gg_slurm_ask(describe, &order, GG_CONTROLLER_WAIT_MS);
-    char *text = answered ? strdup(order.text) : NULL;
-    gg_shared_free(order.text, GG_CLUSTER_TEXT_MAX);
+    struct query query = {with_reservations, gg_shared_new(GG_CLUSTER_TEXT_MAX)};
+    bool answered = query.text && gg_slurm_ask(describe, &query, GG_CONTROLLER_WAIT_MS);
+    char *text = answered ? strdup(query.text) : NULL;
+    gg_shared_free(query.text, GG_CLUSTER_TEXT_MAX);
     return text;
 }

@@ -17,16 +17,6 @@ static void report_invalid_settings(const struct gg_settings *settings)
                 settings->problem, gg_code_name(GG_INVALID_SETTING));
 }
 
-/* By then sbatch has fixed the script's environment, which is the first component's. */
-static void warn_of_late_option(unsigned component)
-{
-    struct gg_findings findings = {0};
-    gg_advise(gg_add_finding(&findings, GG_LATE_GPU_CHECK,
-                             "--gpu-check has no effect on component %u alone", component),
-              "%s", "Put it on the first component, where it covers them all.");
-    gg_findings_print(STDERR_FILENO, &findings, program_invocation_short_name);
-}
-
 /* Only the client knows whether GPUs were wanted; the node just sees that there are none. */
 static void pass_on_intent(const struct gg_client *client, unsigned component)
 {
@@ -56,8 +46,11 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
     if (!readable)
         gg_log(&(struct gg_event){GG_EVENT_OPTIONS_UNREADABLE,
                                   .client = program_invocation_short_name});
-    if (gg_check_option_pass_on(component) && readable && client.kind == GG_SBATCH)
-        warn_of_late_option(component);
+    struct gg_findings late = {0};
+    gg_warn_of_late_check(component, readable && client.kind == GG_SBATCH,
+                          gg_check_option_pass_on(component), &late);
+    gg_findings_print(STDERR_FILENO, &late, program_invocation_short_name);
+    gg_findings_clear(&late);
     pass_on_intent(&client, component);
     /* Clients drop --gres=none before they send the job, and the controller rule needs it. */
     if (settings->allow_zero && client.request.says_zero)

@@ -15,6 +15,7 @@ static struct {
     struct gg_cluster *cluster;
     enum { NOT_LOOKED_UP, FROM_CACHE, FRESH } source;
     bool has_reservations;
+    enum { NOT_ASKED, EXEMPT, NOT_EXEMPT } caller;
     bool warned[GG_CODE_COUNT];
 } known;
 
@@ -40,64 +41,57 @@ static void recall_cluster(void)
     free(text);
 }
 
-static void judge(struct gg_submission *submission, struct gg_targets *targets,
-                  struct gg_findings *findings)
+static bool is_exempt(const struct gg_request *request, const struct gg_exemptions *exempt)
+{
+    if (gg_request_is_exempt(request, exempt))
+        return true;
+    if (known.caller == NOT_ASKED)
+        known.caller = gg_caller_is_exempt(exempt) ? EXEMPT : NOT_EXEMPT;
+    return known.caller == EXEMPT;
+}
+
+static struct gg_verdict judge(struct gg_submission *submission, const struct gg_settings *settings)
 {
     submission->cluster = submission->request->other_cluster ? NULL : known.cluster;
-    gg_findings_clear(findings);
-    gg_targets_find(submission, targets);
-    gg_judge(submission, targets, findings);
-    if (!gg_findings_have_error(findings) || submission->settings->submit != GG_ENFORCE)
-        gg_judge_script(submission, targets, findings);
+    gg_targets_free(&submission->targets);
+    submission->targets = gg_targets_find(submission->request, submission->cluster, settings);
+    return gg_judge(submission);
 }
 
-/* The cache may let a job pass; only fresh data may refuse one or call it impossible. */
-static bool needs_fresh_data(const struct gg_targets *targets, const struct gg_findings *findings)
-{
-    bool needs = targets->incomplete || known.source == NOT_LOOKED_UP;
-    for (size_t i = 0; i < findings->count; i++)
-        needs |= findings->items[i].severity != GG_WARNING;
-    return needs;
-}
-
-static bool is_exempt(const struct gg_submission *submission)
-{
-    return gg_request_is_exempt(submission->request, submission->settings) ||
-           gg_caller_is_exempt(submission->settings);
-}
-
-/* Leaves `findings` empty for an exempt job. */
-static void reach_verdict(struct gg_submission *submission, struct gg_targets *targets,
-                          struct gg_findings *findings)
+/* Asks the controller only if what is known cannot settle the matter, and the job is not exempt. */
+static struct gg_verdict reach_verdict(struct gg_submission *submission,
+                                       const struct gg_settings *settings)
 {
     const struct gg_request *request = submission->request;
-    if (known.source == NOT_LOOKED_UP && !request->other_cluster)
-        recall_cluster();
-    judge(submission, targets, findings);
     bool with_reservations = request->reservation && !request->partitions;
-    bool can_learn_more = !request->other_cluster &&
-                          (known.source != FRESH || (with_reservations && !known.has_reservations));
-    if (can_learn_more && needs_fresh_data(targets, findings) && !is_exempt(submission)) {
-        refresh_cluster(with_reservations);
-        judge(submission, targets, findings);
+    if (request->other_cluster ||
+        (known.source == FRESH && (known.has_reservations || !with_reservations)))
+        return judge(submission, settings);
+    if (known.source == NOT_LOOKED_UP)
+        recall_cluster();
+    if (known.source != NOT_LOOKED_UP) {
+        struct gg_verdict verdict = judge(submission, settings);
+        if (!gg_verdict_needs_fresh_data(submission, &verdict))
+            return verdict;
     }
-    if (findings->count && is_exempt(submission))
-        gg_findings_clear(findings);
+    if (is_exempt(request, &settings->exempt))
+        return (struct gg_verdict){0};
+    refresh_cluster(with_reservations);
+    return judge(submission, settings);
 }
 
-static void log_refusal(const struct gg_submission *submission, const struct gg_targets *targets,
-                        const struct gg_findings *findings)
+static void log_refusal(const struct gg_client *client, const struct gg_targets *targets,
+                        const struct gg_findings *findings, enum gg_mode mode)
 {
-    char code_buffer[200];
-    char partition_buffer[200];
-    struct gg_text codes = GG_TEXT(code_buffer);
-    struct gg_text partitions = GG_TEXT(partition_buffer);
+    struct gg_text codes = gg_text_growing();
+    struct gg_text partitions = gg_text_growing();
+    char uid[16];
     for (size_t i = 0; i < findings->count; i++)
         if (findings->items[i].severity == GG_ERROR)
             gg_text_join(&codes, ",", gg_code_name(findings->items[i].code));
     for (size_t i = 0; i < targets->count; i++)
-        gg_text_join(&partitions, ",", targets->partitions[i]->name);
-    unsigned mode = submission->settings->submit;
+        gg_text_join(&partitions, ",", targets->items[i].partition.name);
+    gg_format(uid, sizeof uid, "%u", (unsigned)getuid());
     gg_log(&(struct gg_event){
         .kind = mode == GG_ENFORCE ? GG_EVENT_REFUSED : GG_EVENT_WOULD_REFUSE,
         .code = codes.data,
@@ -105,46 +99,64 @@ static void log_refusal(const struct gg_submission *submission, const struct gg_
         .user = gg_caller_name().text,
         .client = program_invocation_short_name,
         .partition = partitions.data,
-        .account = submission->request->account,
-        .script = submission->invocation->script.name,
+        .account = client->request.account,
+        .script = client->invocation.script.name,
+        .uid = uid,
         .outcome = mode == GG_ENFORCE ? GG_OUTCOME_REFUSED : GG_OUTCOME_PASSED,
     });
+    gg_text_free(&codes);
+    gg_text_free(&partitions);
 }
 
-static void tell_user(const struct gg_settings *settings, bool is_quiet,
-                      struct gg_findings *findings)
+/* A warning or note that an earlier component got is not repeated. */
+static void tell_user(struct gg_findings *findings, enum gg_mode mode, bool is_quiet)
 {
-    bool seen_now[GG_CODE_COUNT] = {false};
     for (size_t i = 0; i < findings->count; i++) {
         struct gg_finding *finding = &findings->items[i];
-        bool is_refusal = finding->severity == GG_ERROR;
-        if (!is_refusal && (is_quiet || (known.warned[finding->code] && !seen_now[finding->code])))
+        if (finding->severity != GG_ERROR && (is_quiet || known.warned[finding->code]))
             continue;
-        known.warned[finding->code] = seen_now[finding->code] = true;
-        if (is_refusal && settings->help_url)
-            gg_advise(finding, "More: %s", gg_escaped(settings->help_url).text);
-        if (is_refusal && settings->submit == GG_WARN)
+        if (finding->severity == GG_ERROR && mode == GG_WARN)
             finding->severity = GG_WARNING;
         gg_finding_print(STDERR_FILENO, finding, program_invocation_short_name);
     }
+    for (size_t i = 0; i < findings->count; i++)
+        known.warned[findings->items[i].code] = true;
+}
+
+/* Words the verdict, logs it and tells the user. True if the job is refused. */
+static bool report(struct gg_client *client, const struct gg_submission *submission,
+                   const struct gg_verdict *verdict, const struct gg_settings *settings)
+{
+    const struct gg_objection *refusal = gg_verdict_refusal(verdict);
+    enum gg_mode mode =
+        refusal ? refusal->target->policy.submit : gg_policy_for(settings, NULL).submit;
+    bool is_refused = refusal && mode == GG_ENFORCE;
+    if (verdict->count)
+        gg_client_read_invocation(client);
+    else
+        gg_client_read_script(client);
+
+    struct gg_findings findings = {0};
+    gg_word_verdict(submission, verdict, &client->invocation, settings, &findings);
+    if (!is_refused)
+        gg_warn_of_script(submission, &client->invocation,
+                          settings->ports.first ? settings->port_vars : 0, &findings);
+    if (refusal)
+        log_refusal(client, &submission->targets, &findings, mode);
+    if (findings.count && mode != GG_LOG && !is_exempt(&client->request, &settings->exempt))
+        tell_user(&findings, mode, client->is_quiet);
+    gg_findings_clear(&findings);
+    return is_refused;
 }
 
 bool gg_submission_is_refused(struct gg_client *client, const struct gg_settings *settings)
 {
-    struct gg_targets targets;
-    static struct gg_findings findings;
-    struct gg_submission submission = {settings, &client->request, &client->invocation, NULL,
-                                       gg_client_site_may_reroute()};
-    gg_client_glance_at_invocation(client);
-    reach_verdict(&submission, &targets, &findings);
-    if (!findings.count)
-        return false;
-    gg_client_read_invocation(client);
-    judge(&submission, &targets, &findings);
-    bool breaks_policy = gg_findings_have_error(&findings);
-    if (breaks_policy)
-        log_refusal(&submission, &targets, &findings);
-    if (settings->submit != GG_LOG)
-        tell_user(settings, client->is_quiet, &findings);
-    return breaks_policy && settings->submit == GG_ENFORCE;
+    struct gg_submission submission = {.request = &client->request,
+                                       .site_may_reroute = gg_client_site_may_reroute()};
+    struct gg_verdict verdict = reach_verdict(&submission, settings);
+    /* Exemption can cost a question to the name service, which a passing job need not wait for. */
+    bool is_waived = verdict.count && is_exempt(&client->request, &settings->exempt);
+    bool is_refused = !is_waived && report(client, &submission, &verdict, settings);
+    gg_targets_free(&submission.targets);
+    return is_refused;
 }

@@ -1,205 +1,212 @@
-#include "rules.h"
+/* The messages for a job that breaks the site's policy. */
+#include "wording.h"
 
-#include "gpuguard/base/environment.h"
-
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-struct gg_names gg_types_on_offer(const struct gg_partition *partition)
+struct gg_phrase gg_types_on_offer(const struct gg_partition *partition)
 {
-    struct gg_names names;
-    char buffer[sizeof names.text / 2];
-    struct gg_text types = GG_TEXT(buffer);
-    struct gg_text text = GG_TEXT(names.text);
-    gg_partition_types(partition, &types);
-    for (struct gg_span rest = gg_span(buffer), type; gg_span_next(&rest, ',', &type);)
-        gg_text_join(&text, ", ", !rest.at && types.cut ? "..." : GG_ESCAPED_SPAN(type));
-    return names;
+    struct gg_phrase phrase;
+    struct gg_text text = GG_TEXT(phrase.text);
+    struct gg_text types = gg_partition_types(partition);
+    for (struct gg_span rest = gg_span(types.data), type; gg_span_next(&rest, ',', &type);)
+        gg_text_join(&text, ", ", GG_ESCAPED_SPAN(type));
+    gg_text_mark_cut(&text);
+    gg_text_free(&types);
+    return phrase;
 }
 
-static struct gg_names first_type(const struct gg_partition *partition)
+static bool suits(const struct gg_wording *wording, const struct gg_partition *partition,
+                  const char *type)
 {
-    struct gg_names type = gg_types_on_offer(partition);
-    type.text[strcspn(type.text, ",")] = '\0';
-    return type;
+    if (partition->flags & (GG_PARTITION_CLOSED | GG_PARTITION_PRIVATE))
+        return false;
+    uint64_t gpu_nodes = gg_partition_nodes_with(partition, type ? type : "", 1);
+    bool lends_cpus = partition->flags & GG_PARTITION_LENDS_CPUS;
+    if (type)
+        return gpu_nodes && !lends_cpus;
+    struct gg_policy policy = gg_policy_for(wording->settings, partition->name);
+    return !gg_is_gpu_partition(partition, &policy) && (gpu_nodes < partition->nodes || lends_cpus);
 }
 
-struct gg_names gg_suggested_request(const struct gg_submission *submission,
-                                     const struct gg_partition *partition, uint64_t gpus)
+struct gg_phrase gg_partitions_for(const struct gg_wording *wording, const char *type)
 {
-    const struct gg_settings *settings = submission->settings;
-    struct gg_names type = first_type(partition);
-    bool needs_type = settings->require_type && type.text[0];
-    struct gg_names flag;
-    if (gpus || (needs_type && !strstr(settings->suggest, type.text)))
-        gg_format(flag.text, sizeof flag.text, "--gres=gpu:%s%s%" PRIu64,
-                  needs_type ? type.text : "", needs_type ? ":" : "", gg_at_least_one(gpus));
+    enum { ENOUGH = 4 };
+    struct gg_phrase phrase;
+    struct gg_text text = GG_TEXT(phrase.text);
+    const struct gg_cluster *cluster = wording->submission->cluster;
+    for (size_t i = 0, listed = 0; cluster && i < cluster->partition_count && listed < ENOUGH;
+         i++) {
+        if (suits(wording, &cluster->partitions[i], type)) {
+            gg_text_join(&text, " or ", gg_escaped(cluster->partitions[i].name).text);
+            listed++;
+        }
+    }
+    gg_text_mark_cut(&text);
+    return phrase;
+}
+
+/* A flag that the site accepts, for `gpus` on each node; for 0, its own suggestion if possible. */
+static struct gg_phrase suggested_request(const struct gg_target *target, uint64_t gpus)
+{
+    struct gg_span first = gg_partition_first_type(&target->partition);
+    struct gg_label type =
+        gg_escaped_part(first.at, target->policy.require_type ? first.length : 0);
+    struct gg_phrase flag;
+    if (gpus || !strstr(target->policy.suggest, type.text))
+        gg_format(flag.text, sizeof flag.text, "--gres=gpu:%s%s%" PRIu64, type.text,
+                  type.text[0] ? ":" : "", gg_at_least_one(gpus));
     else
-        gg_format(flag.text, sizeof flag.text, "%s", gg_escaped(settings->suggest).text);
+        gg_format(flag.text, sizeof flag.text, "%s", gg_escaped(target->policy.suggest).text);
     return flag;
 }
 
-void gg_advise_type(const struct gg_request *request, const struct gg_partition *partition,
-                    struct gg_finding *finding)
+static struct gg_finding *word_no_gpu(const struct gg_wording *wording)
+{
+    const struct gg_invocation *invocation = wording->invocation;
+    const struct gg_target *target = wording->objection->target;
+    struct gg_finding *finding = gg_add_finding(
+        wording->findings, GG_NO_GPU_REQUEST,
+        "partition %s is for GPU jobs, and %s asks for no GPU", wording->partition_name.text,
+        invocation->heterogeneous ? "a component of this job" : "this job");
+    if (invocation->heterogeneous)
+        gg_advise(finding, "It is component %u, counting from 0. Each needs a request of its own.",
+                  invocation->component);
+    gg_advise_ignored_request(invocation, finding);
+    gg_advise_origin(wording, finding);
+
+    struct gg_phrase types = gg_types_on_offer(wording->partition);
+    struct gg_phrase elsewhere = gg_partitions_for(wording, NULL);
+    struct gg_text remedy = gg_text_growing();
+    gg_text_add(&remedy, "Add %s", suggested_request(target, 0).text);
+    if (types.text[0])
+        gg_text_add(&remedy, " (on offer: %s)", types.text);
+    if (elsewhere.text[0])
+        gg_text_add(&remedy, ", or send CPU work to partition %s", elsewhere.text);
+    gg_advise(finding, "%s.", remedy.data);
+    gg_text_free(&remedy);
+    if (target->policy.allow_zero)
+        gg_advise(finding, "To run here without a GPU on purpose, add --gres=none.");
+    return finding;
+}
+
+static struct gg_finding *word_whole_nodes(const struct gg_wording *wording)
+{
+    struct gg_finding *finding = gg_add_finding(
+        wording->findings, GG_EXCLUSIVE_WITHOUT_GPUS,
+        "this job takes whole nodes of partition %s and names no GPU, so srun steps get none",
+        wording->partition_name.text);
+    gg_advise_ignored_request(wording->invocation, finding);
+    /* The count that every node of the partition can supply. */
+    uint64_t gpus = 0;
+    for (size_t i = 0; i < wording->partition->group_count; i++) {
+        uint64_t count = gg_group_gpus(&wording->partition->groups[i], "");
+        gpus = !gpus || count < gpus ? count : gpus;
+    }
+    gg_advise(finding, "Add %s%s.", suggested_request(wording->objection->target, gpus).text,
+              gpus ? ", or as many as each node should supply" : "");
+    return finding;
+}
+
+static struct gg_finding *word_no_type(const struct gg_wording *wording)
 {
     static const char flags[][20] = {[GG_PER_NODE] = "--gres=gpu:",
                                      [GG_PER_JOB] = "--gpus=",
                                      [GG_PER_SOCKET] = "--gpus-per-socket=",
                                      [GG_PER_TASK] = "--gpus-per-task="};
-    struct gg_demand demand =
-        request->demand_count ? request->demands[0] : (struct gg_demand){.scope = GG_PER_JOB};
-    struct gg_names types = gg_types_on_offer(partition);
-    gg_advise(finding, "Put it before the count, as in %s%s:%" PRIu64 "%s%s%s.",
-              flags[demand.scope], types.text[0] ? first_type(partition).text : "TYPE",
-              gg_at_least_one(demand.count), types.text[0] ? " (on offer: " : "", types.text,
-              types.text[0] ? ")" : "");
+    const struct gg_request *request = wording->submission->request;
+    const char *flag = flags[request->demand_count ? request->demands[0].scope : GG_PER_JOB];
+    uint64_t count = gg_at_least_one(request->demands[0].count);
+    struct gg_span type = gg_partition_first_type(wording->partition);
+    struct gg_finding *finding = gg_add_finding(
+        wording->findings, GG_GPU_TYPE_REQUIRED,
+        "partition %s needs a GPU type, and this job names none", wording->partition_name.text);
+    if (type.length)
+        gg_advise(finding, "Put it before the count, as in %s%s:%" PRIu64 " (on offer: %s).", flag,
+                  GG_ESCAPED_SPAN(type), count, gg_types_on_offer(wording->partition).text);
+    else
+        gg_advise(finding, "Put it before the count, as in %sTYPE:%" PRIu64 ".", flag, count);
+    return finding;
 }
 
-struct gg_names gg_partitions_for(const struct gg_submission *submission, const char *type)
+static struct gg_finding *word_cpu_cap(const struct gg_wording *wording)
 {
-    enum { ENOUGH = 4 };
-    struct gg_names names;
-    struct gg_text text = GG_TEXT(names.text);
-    const struct gg_cluster *cluster = submission->cluster;
-    size_t listed = 0;
-    for (size_t i = 0; cluster && i < cluster->partition_count && listed < ENOUGH; i++) {
-        const struct gg_partition *partition = &cluster->partitions[i];
-        unsigned unfit = GG_PARTITION_CLOSED | GG_PARTITION_PRIVATE;
-        uint64_t gpu_nodes = gg_partition_nodes_with(partition, type ? type : "", 1);
-        bool lends_cpus = partition->flags & GG_PARTITION_LENDS_CPUS;
-        bool suits = type ? gpu_nodes && !lends_cpus
-                          : !gg_is_gpu_partition(partition, submission->settings) &&
-                                (gpu_nodes < partition->nodes || lends_cpus);
-        if (suits && !(partition->flags & unfit)) {
-            gg_text_join(&text, " or ", gg_escaped(partition->name).text);
-            listed++;
-        }
-    }
-    return names;
+    const struct gg_objection *objection = wording->objection;
+    struct gg_finding *finding = gg_add_finding(
+        wording->findings, GG_TOO_MANY_CPUS_PER_GPU,
+        "this job asks for %" PRIu64 " CPUs per GPU, and partition %s allows %" PRIu64,
+        objection->asked, wording->partition_name.text, objection->limit);
+    gg_advise(
+        finding, "Ask for fewer CPUs, as with --cpus-per-gpu=%" PRIu64 "%s, or for more GPUs.",
+        objection->limit,
+        wording->submission->request->cpus_per_task ? " in place of -c (--cpus-per-task)" : "");
+    return finding;
 }
 
-struct variable {
-    char name[48];
-    const char *value;
-};
-
-/* The variable that stands for a long option, such as SBATCH_GPUS_PER_NODE. */
-static struct variable variable_for(const struct gg_invocation *invocation, const char *option)
+static struct gg_label size_of(uint64_t megabytes)
 {
-    struct variable variable;
-    gg_format(variable.name, sizeof variable.name, "%s%s", invocation->variable_prefix, option);
-    for (char *at = variable.name; *at; at++)
-        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    variable.value = gg_env(invocation->environment, variable.name);
-    return variable;
+    struct gg_label size;
+    bool whole = megabytes % 1024 == 0;
+    gg_format(size.text, sizeof size.text, "%" PRIu64 "%c", whole ? megabytes / 1024 : megabytes,
+              whole ? 'G' : 'M');
+    return size;
 }
 
-void gg_advise_origin(const struct gg_submission *submission, const struct gg_targets *targets,
-                      const struct gg_partition *partition, struct gg_finding *finding)
+static struct gg_finding *word_memory_cap(const struct gg_wording *wording)
 {
-    const struct gg_invocation *invocation = submission->invocation;
-    const struct gg_request *request = submission->request;
-    struct variable variable = variable_for(invocation, "partition");
-    if (targets->origin == GG_BY_DEFAULT)
-        gg_advise(finding, "The job names no partition, so it goes to the default one.");
-    else if (targets->origin == GG_FROM_RESERVATION)
-        gg_advise(finding, "The partition comes from reservation %s.",
-                  gg_escaped(request->reservation).text);
-    else if (gg_list_has(invocation->flags, gg_span("partition")))
-        gg_advise(finding, "The partition comes from the command line.");
-    else if (variable.value)
-        gg_advise(finding, "The partition comes from %s in your environment.", variable.name);
-    else if (gg_script_names_partition(&invocation->script))
-        gg_advise(finding, "The partition comes from the script.");
-
-    if (targets->origin != GG_NAMED)
-        return;
-    if (!gg_list_has(request->partitions, gg_span(partition->name)))
-        gg_advise(finding, "It stands in for a partition that is closed.");
-    else if (targets->count > 1)
-        gg_advise(finding, "The job may land in any of %s.", gg_escaped(request->partitions).text);
+    const struct gg_request *request = wording->submission->request;
+    struct gg_label limit = size_of(wording->objection->limit);
+    struct gg_finding *finding = gg_add_finding(
+        wording->findings, GG_TOO_MUCH_MEMORY_PER_GPU,
+        "this job asks for %s of memory per GPU, and partition %s allows %s",
+        size_of(wording->objection->asked).text, wording->partition_name.text, limit.text);
+    const char *replaced =
+        request->mb_per_cpu ? " in place of --mem-per-cpu" : " in place of --mem";
+    gg_advise(finding, "Ask for less memory, as with --mem-per-gpu=%s%s, or for more GPUs.",
+              limit.text, request->mb_per_gpu ? "" : replaced);
+    return finding;
 }
 
-static void add_replacement(const struct gg_invocation *invocation,
-                            const struct gg_ignored *ignored, struct gg_text *why)
+static struct gg_finding *word_objection(const struct gg_wording *wording)
 {
-    struct variable variable = variable_for(invocation, ignored->option);
-    if (gg_list_has(invocation->flags, gg_span(ignored->option)))
-        gg_text_add(why, "--%s on the command line replaces it: name the GPUs there",
-                    ignored->option);
-    else if (variable.value)
-        gg_text_add(why, "%s=%s in your environment replaces it: unset that", variable.name,
-                    gg_escaped(variable.value).text);
-    else if (ignored->other_line)
-        gg_text_add(why, "a later --%s (line %zu) replaces it: write one, with commas",
-                    ignored->option, ignored->other_line);
-}
-
-static void add_reason(const struct gg_invocation *invocation, const struct gg_ignored *ignored,
-                       struct gg_text *why)
-{
-    switch (ignored->why) {
-    case GG_REPLACED:
-        add_replacement(invocation, ignored, why);
-        break;
-    case GG_AFTER_COMMAND:
-        gg_text_add(why,
-                    "Slurm ignores #SBATCH lines after the first command (line %zu): move it up",
-                    ignored->other_line);
-        break;
-    case GG_INDENTED:
-        gg_text_add(why, "Slurm ignores an indented #SBATCH: start the line with it");
-        break;
-    case GG_MISSPELT:
-        gg_text_add(why, "the line starts with '%s': spell it #SBATCH",
-                    GG_ESCAPED_SPAN(ignored->prefix));
-        break;
-    case GG_PBS_NGPUS:
-        gg_text_add(why, "Slurm does not translate that #PBS resource: use an #SBATCH line");
-        break;
-    case GG_WRONG_CASE:
-        gg_text_add(why, "resource names are case-sensitive: write gpu");
-        break;
-    case GG_SPACE_AFTER_HASH:
-        gg_text_add(why, "'# SBATCH' is a comment: remove the space");
-        break;
-    case GG_COMMENTED_OUT:
-        gg_text_add(why, "'%s' is commented out: make it #SBATCH",
-                    GG_ESCAPED_SPAN(ignored->prefix));
-        break;
-    case GG_ONLY_ON_SRUN:
-        gg_text_add(why, "srun can only use GPUs that the job asked for: add an #SBATCH line");
-        break;
-    case GG_NOTHING_IGNORED:
-        break;
+    switch (wording->objection->reason) {
+    case GG_ASKS_FOR_NO_GPU:
+        return word_no_gpu(wording);
+    case GG_WHOLE_NODES_WITHOUT_GPU:
+        return word_whole_nodes(wording);
+    case GG_NAMES_NO_TYPE:
+        return word_no_type(wording);
+    case GG_OVER_CPU_CAP:
+        return word_cpu_cap(wording);
+    case GG_OVER_MEMORY_CAP:
+        return word_memory_cap(wording);
+    default:
+        return gg_word_supply(wording);
     }
 }
 
-static void advise_other_gres(const char *gres, struct gg_finding *finding)
+void gg_word_verdict(const struct gg_submission *submission, const struct gg_verdict *verdict,
+                     const struct gg_invocation *invocation, const struct gg_settings *settings,
+                     struct gg_findings *findings)
 {
-    struct gg_span typed = gg_gres_as_typed(gg_span(gres));
-    if (!gg_span_is_any_case(typed, "none"))
-        gg_advise(finding,
-                  "--gres=%s asks for none: the form is --gres=gpu:COUNT or --gres=gpu:TYPE:COUNT.",
-                  GG_ESCAPED_SPAN(typed));
+    for (size_t i = 0; i < verdict->count; i++) {
+        const struct gg_objection *objection = &verdict->objections[i];
+        const struct gg_target *target = objection->target;
+        struct gg_finding *finding = word_objection(
+            &(struct gg_wording){submission, invocation, settings, objection, &target->partition,
+                                 gg_escaped(target->partition.name), findings});
+        finding->severity = objection->severity;
+        if (objection->severity == GG_ERROR && target->policy.help_url)
+            gg_advise(finding, "More: %s", gg_escaped(target->policy.help_url).text);
+    }
 }
 
-void gg_advise_ignored_request(const struct gg_invocation *invocation, struct gg_finding *finding)
+void gg_warn_of_late_check(unsigned component, bool is_batch, bool changes_check,
+                           struct gg_findings *findings)
 {
-    struct gg_span words;
-    if (gg_find_gpu_option(gg_span(invocation->trailing), &words))
-        gg_advise(finding,
-                  "%s follows the script or program, so Slurm passes it on: move it forward.",
-                  GG_ESCAPED_SPAN(words));
-
-    char buffer[512];
-    struct gg_text why = GG_TEXT(buffer);
-    struct gg_ignored ignored = gg_script_find_ignored(&invocation->script, invocation->component);
-    add_reason(invocation, &ignored, &why);
-    if (why.length)
-        gg_advise(finding, "%s:%zu has %s, but %s.", gg_escaped(invocation->script.name).text,
-                  ignored.line, GG_ESCAPED_SPAN(ignored.words), buffer);
-    else if (invocation->gres)
-        advise_other_gres(invocation->gres, finding);
+    /* By then sbatch has fixed the script's environment, which is the first component's. */
+    if (component > 0 && is_batch && changes_check)
+        gg_advise(gg_add_finding(findings, GG_LATE_GPU_CHECK,
+                                 "--gpu-check has no effect on component %u alone", component),
+                  "Put it on the first component, where it covers them all.");
 }

@@ -87,24 +87,34 @@ uint64_t gg_partition_total(const struct gg_partition *partition, const char *ty
     return total;
 }
 
-void gg_partition_types(const struct gg_partition *partition, struct gg_text *types)
+struct gg_span gg_partition_first_type(const struct gg_partition *partition)
 {
-    for (size_t i = 0; i < partition->group_count; i++) {
-        uint64_t count;
-        struct gg_span type;
-        for (struct gg_span rest = gg_span(partition->groups[i].gpus);
+    uint64_t count;
+    for (size_t i = 0; i < partition->group_count; i++)
+        for (struct gg_span rest = gg_span(partition->groups[i].gpus), type;
              next_gpus(&rest, &type, &count);)
-            if (type.length && !gg_list_has(types->data, type))
-                gg_text_join(types, ",", GG_ESCAPED_SPAN(type));
-    }
+            if (type.length)
+                return type;
+    return gg_span("");
+}
+
+struct gg_text gg_partition_types(const struct gg_partition *partition)
+{
+    struct gg_text types = gg_text_growing();
+    uint64_t count;
+    for (size_t i = 0; i < partition->group_count; i++)
+        for (struct gg_span rest = gg_span(partition->groups[i].gpus), type;
+             next_gpus(&rest, &type, &count);)
+            if (type.length && !gg_list_has(types.data, type))
+                gg_text_join(&types, ",", GG_ESCAPED_SPAN(type));
+    return types;
 }
 
 enum gg_partition_kind gg_partition_kind(const struct gg_partition *partition,
-                                         const struct gg_settings *settings)
+                                         const struct gg_policy *policy)
 {
-    if (settings->partitions)
-        return gg_list_matches(settings->partitions, partition->name) ? GG_KIND_LISTED
-                                                                      : GG_KIND_NOT_LISTED;
+    if (policy->listing != GG_LISTING_AUTO)
+        return policy->listing == GG_LISTED ? GG_KIND_LISTED : GG_KIND_NOT_LISTED;
     uint64_t gpu_nodes = gg_partition_nodes_with(partition, "", 1);
     if (!gpu_nodes)
         return GG_KIND_NO_GPUS;
@@ -115,14 +125,13 @@ enum gg_partition_kind gg_partition_kind(const struct gg_partition *partition,
     return partition->flags & GG_PARTITION_LENDS_CPUS ? GG_KIND_LENDS_CPUS : GG_KIND_GPU_NODES;
 }
 
-bool gg_is_gpu_partition(const struct gg_partition *partition, const struct gg_settings *settings)
+bool gg_is_gpu_partition(const struct gg_partition *partition, const struct gg_policy *policy)
 {
-    return gg_partition_kind(partition, settings) <= GG_KIND_LISTED;
+    enum gg_partition_kind kind = gg_partition_kind(partition, policy);
+    return kind == GG_KIND_GPU_NODES || kind == GG_KIND_LISTED;
 }
 
-bool gg_is_judged_partition(const struct gg_partition *partition,
-                            const struct gg_settings *settings)
+bool gg_is_judged_partition(const struct gg_partition *partition, const struct gg_policy *policy)
 {
-    return gg_is_gpu_partition(partition, settings) &&
-           !gg_list_matches(settings->exempt_partitions, partition->name);
+    return !policy->is_exempt && gg_is_gpu_partition(partition, policy);
 }

@@ -4,7 +4,21 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+bool gg_request_is_exempt(const struct gg_request *request, const struct gg_exemptions *exempt)
+{
+    bool matches = gg_list_matches_any_case(exempt->accounts, request->account) ||
+                   gg_list_matches_any_case(exempt->qos, request->qos);
+    for (struct gg_span rest = gg_span(request->reservation), item;
+         !matches && gg_span_next(&rest, ',', &item);) {
+        char *name = strndup(item.at, item.length);
+        matches = !name || gg_list_matches(exempt->reservations, name);
+        free(name);
+    }
+    return matches;
+}
 
 static bool number_matches(const char *globs, unsigned number)
 {
@@ -41,15 +55,15 @@ static bool any_group_matches(const char *globs)
     return matches;
 }
 
-bool gg_caller_is_exempt(const struct gg_settings *settings)
+bool gg_caller_is_exempt(const struct gg_exemptions *exempt)
 {
-    if (settings->exempt_users) {
+    if (exempt->users) {
         const struct passwd *user = getpwuid(getuid());
-        if (!user || gg_list_matches(settings->exempt_users, user->pw_name) ||
-            number_matches(settings->exempt_users, getuid()))
+        if (!user || gg_list_matches(exempt->users, user->pw_name) ||
+            number_matches(exempt->users, getuid()))
             return true;
     }
-    return settings->exempt_groups && any_group_matches(settings->exempt_groups);
+    return exempt->groups && any_group_matches(exempt->groups);
 }
 
 struct gg_label gg_caller_name(void)

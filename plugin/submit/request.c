@@ -66,8 +66,11 @@ static void add_demand(struct gg_request *request, struct gg_demand demand, stru
     }
     if (!gg_span_copy(type, demand.type, sizeof demand.type) || !readable)
         demand.count = 0;
+    request->names_type |= demand.type[0] || demand.is_share;
     if (request->demand_count < GG_COUNT(request->demands))
         request->demands[request->demand_count++] = demand;
+    else
+        request->demands_cut = true;
 }
 
 struct gg_span gg_gres_as_typed(struct gg_span gres)

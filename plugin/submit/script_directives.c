@@ -5,20 +5,31 @@
 #include <ctype.h>
 #include <string.h>
 
+static const struct option_kind {
+    char name[16];
+    bool names_resources; /* its value is like gpu:2, not like 2 */
+} kinds[] = {
+    {"gres", true},
+    {"tres-per-task", true},
+    {"gpus", false},
+    {"gpus-per-node", false},
+    {"gpus-per-task", false},
+    {"gpus-per-socket", false},
+    {"ntasks-per-gpu", false},
+};
+
 struct gpu_option {
-    const char *name; /* NULL if the word is another option */
+    const struct option_kind *kind;
     struct gg_span value;
     struct gg_span words;
 };
 
-static const char *long_name(struct gg_span flag)
+/* NULL if the option is not about GPUs. */
+static const struct option_kind *kind_of(struct gg_span long_name)
 {
-    static const char names[][16] = {
-        "gres",          "gpus",          "gpus-per-node", "gpus-per-task", "gpus-per-socket",
-        "tres-per-task", "ntasks-per-gpu"};
-    for (size_t i = 0; i < GG_COUNT(names); i++)
-        if (gg_span_is(flag, names[i]))
-            return names[i];
+    for (size_t i = 0; i < GG_COUNT(kinds); i++)
+        if (gg_span_is(long_name, kinds[i].name))
+            return &kinds[i];
     return NULL;
 }
 
@@ -28,12 +39,12 @@ static bool next_gpu_option(struct gg_span *rest, struct gpu_option *option)
     for (struct gg_span word; gg_span_next_word(rest, &word) && word.at[0] != '#';) {
         struct gg_span value = word;
         struct gg_span flag;
-        option->name = NULL;
+        option->kind = NULL;
         if (gg_span_skip(&value, "--") && gg_span_next(&value, '=', &flag))
-            option->name = long_name(flag);
+            option->kind = kind_of(flag);
         else if (gg_span_skip(&value, "-G"))
-            option->name = "gpus";
-        if (!option->name || (!value.length && !gg_span_next_word(rest, &value)))
+            option->kind = kind_of(gg_span("gpus"));
+        if (!option->kind || (!value.length && !gg_span_next_word(rest, &value)))
             continue;
         gg_span_next(&value, '#', &option->value);
         const char *end = option->value.at + option->value.length;
@@ -47,7 +58,7 @@ static bool next_gpu_option(struct gg_span *rest, struct gpu_option *option)
 static bool asks_for_gpu(const struct gpu_option *option)
 {
     struct gg_request request = {0};
-    if (strstr(option->name, "res"))
+    if (option->kind->names_resources)
         gg_request_add_gres(&request, GG_PER_NODE, option->value);
     else
         gg_request_add_gpus(&request, GG_PER_NODE, option->value);
@@ -59,7 +70,7 @@ const char *gg_find_gpu_option(struct gg_span words, struct gg_span *found)
     for (struct gpu_option option; next_gpu_option(&words, &option);) {
         if (asks_for_gpu(&option)) {
             *found = option.words;
-            return option.name;
+            return option.kind->name;
         }
     }
     return NULL;
@@ -177,7 +188,7 @@ static bool repeats_option(const struct reader *reader, const struct gg_ignored 
 {
     struct gg_span rest = reader->first_command ? gg_span(NULL) : reader->options;
     for (struct gpu_option option; next_gpu_option(&rest, &option);)
-        if (strcmp(option.name, earlier->option) == 0 && !asks_for_gpu(&option))
+        if (strcmp(option.kind->name, earlier->option) == 0 && !asks_for_gpu(&option))
             return true;
     return false;
 }

@@ -1,4 +1,4 @@
-#include "gpuguard/submit/script.h"
+#include "gpuguard/submit/advice.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -97,14 +97,14 @@ static void warn_of_port(const struct gg_script *script, size_t line, const stru
     gg_advise(finding, "Write \"$%s\" in its place: that port is this job's own.", tool->variable);
 }
 
-void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node,
-                    const struct gg_settings *settings, struct gg_findings *findings)
+void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node, unsigned port_vars,
+                    struct gg_findings *findings)
 {
-    unsigned unwarned = settings->ports.first ? settings->port_vars & ~(unsigned)GG_VARS_MASTER : 0;
+    unsigned unwarned = 0;
     /* Most scripts have none of these words, and need not be read line by line. */
     for (const struct tool *tool = tools; tool < tools + GG_COUNT(tools); tool++)
-        if (gg_span_find(script->text, tool->port) < 0)
-            unwarned &= ~tool->port_var;
+        if (gg_span_find(script->text, tool->port) >= 0)
+            unwarned |= port_vars & tool->port_var;
     if (gg_span_find(script->text, SETS_DEVICES) < 0)
         gpus_per_node = 0;
     unsigned in_command = 0;
@@ -129,4 +129,21 @@ void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node,
         if (!code.length || code.at[code.length - 1] != '\\')
             in_command = 0;
     }
+}
+
+void gg_warn_of_script(const struct gg_submission *submission,
+                       const struct gg_invocation *invocation, unsigned port_vars,
+                       struct gg_findings *findings)
+{
+    const struct gg_targets *targets = &submission->targets;
+    uint64_t gpus =
+        invocation->heterogeneous ? 0 : gg_request_most_gpus_per_node(submission->request);
+    bool all_exempt = targets->count > 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        all_exempt &= targets->items[i].policy.is_exempt;
+        if (gg_takes_whole_nodes(submission->request, &targets->items[i]))
+            gpus = 0;
+    }
+    if (invocation->component == 0 && !all_exempt)
+        gg_script_warn(&invocation->script, gpus, port_vars, findings);
 }

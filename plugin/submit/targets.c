@@ -1,69 +1,88 @@
-#include "gpuguard/submit/judge.h"
+#include "gpuguard/submit/targets.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static void add(struct gg_targets *targets, const struct gg_cluster *cluster,
-                const struct gg_partition *partition)
+static void add(struct gg_targets *targets, const struct gg_partition *partition,
+                const struct gg_settings *settings)
 {
-    partition = gg_cluster_destination(cluster, partition);
-    if (partition && targets->count < GG_COUNT(targets->partitions))
-        targets->partitions[targets->count++] = partition;
+    if (partition)
+        targets->items[targets->count++] =
+            (struct gg_target){*partition, gg_policy_for(settings, partition->name)};
     else
         targets->incomplete = true;
 }
 
-static void add_unknown(struct gg_targets *targets, const char *names)
+static void add_by_name_alone(struct gg_targets *targets, const char *names,
+                              const struct gg_settings *settings)
 {
-    if (!names || !gg_format(targets->names, sizeof targets->names, "%s", names))
-        return;
-    for (char *rest = targets->names; rest && targets->count < GG_COUNT(targets->unknown);) {
-        struct gg_partition *partition = &targets->unknown[targets->count];
-        *partition =
-            (struct gg_partition){.name = strsep(&rest, ","), .flags = GG_PARTITION_UNSEEN};
-        if (partition->name[0])
-            targets->partitions[targets->count++] = partition;
+    targets->names = names ? strdup(names) : NULL;
+    for (char *rest = targets->names; rest;) {
+        struct gg_partition partition = {.name = strsep(&rest, ","), .flags = GG_PARTITION_UNSEEN};
+        if (partition.name[0])
+            add(targets, &partition, settings);
     }
 }
 
-static const struct gg_reservation *find_reservation(const struct gg_cluster *cluster,
-                                                     const char *name)
+static const struct gg_partition *destination_of(const struct gg_cluster *cluster,
+                                                 struct gg_span name)
 {
+    return gg_cluster_destination(cluster, gg_cluster_partition(cluster, name));
+}
+
+/* Empty if the reservation leaves the choice to the default, and NULL if it is unknown. */
+static const char *reserved_partition(const struct gg_cluster *cluster, const char *reservation)
+{
+    /* Slurm looks a list of reservations up as one name, finds none, and takes the default. */
+    if (!reservation || strchr(reservation, ','))
+        return "";
     for (size_t i = 0; i < cluster->reservation_count; i++)
-        if (strcmp(cluster->reservations[i].name, name) == 0)
-            return &cluster->reservations[i];
+        if (strcmp(cluster->reservations[i].name, reservation) == 0)
+            return cluster->reservations[i].partition;
     return NULL;
 }
 
-void gg_targets_find(const struct gg_submission *submission, struct gg_targets *targets)
+static void add_unnamed(struct gg_targets *targets, const struct gg_cluster *cluster,
+                        const char *reservation, const struct gg_settings *settings)
 {
-    const struct gg_request *request = submission->request;
-    const struct gg_cluster *cluster = submission->cluster;
-    targets->count = 0;
-    targets->origin = GG_NAMED;
-    targets->incomplete = false;
-    if (!cluster) {
-        add_unknown(targets, request->partitions);
-        return;
-    }
-    if (request->partitions) {
+    const char *reserved = reserved_partition(cluster, reservation);
+    targets->origin = reserved && !reserved[0] ? GG_BY_DEFAULT : GG_FROM_RESERVATION;
+    if (targets->origin == GG_FROM_RESERVATION)
+        add(targets, reserved ? destination_of(cluster, gg_span(reserved)) : NULL, settings);
+    else if (gg_cluster_default(cluster))
+        add(targets, gg_cluster_destination(cluster, gg_cluster_default(cluster)), settings);
+}
+
+struct gg_targets gg_targets_find(const struct gg_request *request,
+                                  const struct gg_cluster *cluster,
+                                  const struct gg_settings *settings)
+{
+    size_t most = 1;
+    for (const char *at = request->partitions; at && *at; at++)
+        most += *at == ',';
+    struct gg_targets targets = {.items = calloc(most, sizeof *targets.items), .origin = GG_NAMED};
+    if (!targets.items)
+        return targets;
+    if (!cluster)
+        add_by_name_alone(&targets, request->partitions, settings);
+    else if (!request->partitions)
+        add_unnamed(&targets, cluster, request->reservation, settings);
+    else
         for (struct gg_span rest = gg_span(request->partitions), name;
              gg_span_next(&rest, ',', &name);)
             if (name.length)
-                add(targets, cluster, gg_cluster_partition(cluster, name));
-        return;
-    }
-    /* Slurm looks a list of reservations up as one name, finds none, and takes the default. */
-    if (request->reservation && !strchr(request->reservation, ',')) {
-        const struct gg_reservation *reservation = find_reservation(cluster, request->reservation);
-        if (!reservation || reservation->partition[0]) {
-            targets->origin = GG_FROM_RESERVATION;
-            add(targets, cluster,
-                reservation ? gg_cluster_partition(cluster, gg_span(reservation->partition))
-                            : NULL);
-            return;
-        }
-    }
-    targets->origin = GG_BY_DEFAULT;
-    if (gg_cluster_default(cluster))
-        add(targets, cluster, gg_cluster_default(cluster));
+                add(&targets, destination_of(cluster, name), settings);
+    return targets;
+}
+
+void gg_targets_free(struct gg_targets *targets)
+{
+    free(targets->items);
+    free(targets->names);
+    *targets = (struct gg_targets){0};
+}
+
+bool gg_takes_whole_nodes(const struct gg_request *request, const struct gg_target *target)
+{
+    return request->exclusive || (target->partition.flags & GG_PARTITION_WHOLE_NODES);
 }

@@ -89,7 +89,7 @@ static void check_task(void *dev)
 
 static void read_script(void *script)
 {
-    gg_script_warn(script, 1, &settings, &findings);
+    gg_script_warn(script, 1, settings.port_vars, &findings);
     require(gg_script_find_ignored(script, 0).why == GG_AFTER_COMMAND &&
                 !gg_script_is_heterogeneous(script) && findings.count == 1,
             "the scan did not reach the script's end");

@@ -25,7 +25,7 @@ def test_modes(syslog, mode, status, shown, event):
     assert (result.status, result.codes) == (status, REFUSED if shown else [])
     assert result.err.startswith(shown)
     expected = [f"event={event} code=no-gpu-request mode={mode} user={ME} client=sbatch partition=gpu script=--wrap "
-                f"outcome={'refused' if status else 'passed'}"]
+                f"uid={os.getuid()} outcome={'refused' if status else 'passed'}"]
     assert [line.split(": ", 1)[1] for line in syslog()] == (expected if event else [])
 
 

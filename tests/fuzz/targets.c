@@ -4,7 +4,7 @@
 #include "gpuguard/ports/lease.h"
 #include "gpuguard/ports/variables.h"
 #include "gpuguard/slurm/plugstack.h"
-#include "gpuguard/submit/judge.h"
+#include "gpuguard/submit/advice.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -80,14 +80,17 @@ static void judge(const struct gg_cluster *cluster, const struct gg_request *req
                   struct gg_span script)
 {
     static char *const line[] = {"require_type=yes", "max_cpus_per_gpu=4", "max_mem_per_gpu=1G"};
-    static struct gg_targets targets;
-    struct gg_invocation invocation = {.variable_prefix = "SBATCH_", .script = {"job.sh", script}};
-    struct gg_submission submission = {&settings, request, &invocation, cluster, false};
-    gg_span_copy(script, invocation.trailing, sizeof invocation.trailing);
     gg_settings_parse(&settings, GG_COUNT(line), line);
-    gg_targets_find(&submission, &targets);
-    gg_judge(&submission, &targets, &findings);
-    gg_judge_script(&submission, &targets, &findings);
+    char *trailing = script.at ? strndup(script.at, script.length) : NULL;
+    struct gg_invocation invocation = {
+        .variable_prefix = "SBATCH_", .trailing = trailing, .script = {"job.sh", script}};
+    struct gg_submission submission = {request, cluster,
+                                       gg_targets_find(request, cluster, &settings), false};
+    struct gg_verdict verdict = gg_judge(&submission);
+    gg_word_verdict(&submission, &verdict, &invocation, &settings, &findings);
+    gg_warn_of_script(&submission, &invocation, settings.port_vars, &findings);
+    gg_targets_free(&submission.targets);
+    free(trailing);
 }
 
 static const char *check_request(const char *data, size_t length)

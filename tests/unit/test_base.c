@@ -92,7 +92,7 @@ START_TEST(settings_as_people_type_them)
     ck_assert(settings.hide_gpus && settings.launch == GG_LOG && !settings.ports.first &&
               !settings.max_cpus_per_gpu);
     ck_assert_str_eq(settings.suggest, "--gpus=1");
-    ck_assert_str_eq(settings.exempt_qos, "none");
+    ck_assert_str_eq(settings.exempt.qos, "none");
 }
 END_TEST
 

@@ -1,7 +1,6 @@
-#include "unit.h"
+#include "sample_site.h"
 
 #include "gpuguard/submit/cache.h"
-#include "gpuguard/submit/judge.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,11 +61,7 @@ START_TEST(a_nodes_gres)
 }
 END_TEST
 
-static const char summary[] = GG_CLUSTER_HEADER "P\tcpu\t1\t\t9\n"
-                                                "P\tgpu\t0\t\t3\nN\t1\ta100:4\nN\t2\tv100:2\n"
-                                                "P\tveiled\t32\t\t5\nN\t1\t:1\n"
-                                                "P\tloop\t8\tloop\t1\nN\t1\t:1\n"
-                                                "R\tcourse\tgpu\n" GG_CLUSTER_FOOTER;
+static const char summary[] = SAMPLE_CLUSTER;
 
 START_TEST(a_summary_that_is_cut_anywhere_is_rejected)
 {
@@ -75,76 +70,6 @@ START_TEST(a_summary_that_is_cut_anywhere_is_rejected)
         ck_assert_ptr_null(gg_cluster_parse(part));
         free(part);
     }
-}
-END_TEST
-
-#define GPUS(scope_, type_, count_)                                                                \
-    .demand_count = 1, .demands = {{.scope = (scope_), .type = {type_}, .count = (count_)}}
-
-static const struct {
-    const char *settings;
-    struct gg_request request;
-    const char *codes;
-} verdicts[] = {
-    {"", {0}, ""},
-    {"", {.partitions = "cpu,gpu"}, "no-gpu-request"},
-    {"", {.reservation = "course"}, "no-gpu-request"},
-    {"", {.reservation = "course", .partitions = "cpu"}, ""},
-    {"", {.partitions = "veiled,loop"}, ""},
-    {"", {.partitions = "veiled", GPUS(GG_PER_NODE, "", 9)}, ""},
-    {"", {.partitions = "gpu", GPUS(GG_PER_JOB, "", 8)}, ""},
-    {"", {.partitions = "gpu", GPUS(GG_PER_JOB, "", 6), .max_nodes = 2}, ""},
-    {"", {.partitions = "gpu", GPUS(GG_PER_JOB, "", 7), .max_nodes = 2}, "too-many-gpus"},
-    {"", {.partitions = "gpu", GPUS(GG_PER_TASK, "v100", 1), .tasks = 5}, "too-many-gpus"},
-    {"", {.partitions = "gpu", GPUS(GG_PER_NODE, "", 3), .min_nodes = 2}, "too-few-gpu-nodes"},
-    {"", {.partitions = "gpu", GPUS(GG_PER_NODE, "", 1), .min_nodes = 4}, ""},
-    {"", {.partitions = "cpu,gpu", GPUS(GG_PER_NODE, "", 1)}, ""},
-    {"", {.partitions = "cpu,new", GPUS(GG_PER_NODE, "", 1)}, ""},
-    {"max_cpus_per_gpu=4",
-     {.partitions = "gpu", GPUS(GG_PER_JOB, "", 2), .tasks = 9},
-     "too-many-cpus-per-gpu"},
-    {"max_cpus_per_gpu=4",
-     {.partitions = "gpu", GPUS(GG_PER_JOB, "", 2), .tasks = 9, .overcommit = true},
-     ""},
-    {"max_cpus_per_gpu=4",
-     {.partitions = "gpu", GPUS(GG_PER_SOCKET, "", 1), .cpus_per_task = 9},
-     ""},
-    {"max_cpus_per_gpu=4", {.partitions = "gpu", .tasks_per_gpu = 5}, "too-many-cpus-per-gpu"},
-    {"max_cpus_per_gpu=gpu:4",
-     {.partitions = "gpu,veiled", GPUS(GG_PER_JOB, "", 1), .cpus_per_task = 9},
-     ""},
-    {"max_mem_per_gpu=10",
-     {.partitions = "gpu", GPUS(GG_PER_TASK, "", 1), .tasks = 4, .mb_per_node = 40},
-     ""},
-    {"max_mem_per_gpu=10",
-     {.partitions = "gpu", GPUS(GG_PER_TASK, "", 1), .tasks = 4, .mb_per_node = 41},
-     "too-much-memory-per-gpu"},
-    {"max_mem_per_gpu=10",
-     {.partitions = "gpu",
-      GPUS(GG_PER_TASK, "", 1),
-      .tasks_per_node = 4,
-      .min_nodes = 2,
-      .mb_per_node = 40},
-     ""},
-};
-
-START_TEST(verdicts_without_a_cluster)
-{
-    static struct gg_settings settings;
-    static struct gg_targets targets;
-    static struct gg_findings findings;
-    int count;
-    char **words = words_of(verdicts[_i].settings, ' ', &count);
-    gg_settings_parse(&settings, count, words);
-    struct gg_cluster *cluster = gg_cluster_parse(summary);
-    struct gg_invocation invocation = {.variable_prefix = "SBATCH_"};
-    struct gg_submission submission = {&settings, &verdicts[_i].request, &invocation, cluster,
-                                       false};
-    gg_findings_clear(&findings);
-    gg_targets_find(&submission, &targets);
-    gg_judge(&submission, &targets, &findings);
-    ck_assert_str_eq(codes_of(&findings), verdicts[_i].codes);
-    gg_cluster_free(cluster);
 }
 END_TEST
 
@@ -199,7 +124,6 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, gres_in_every_spelling, spellings);
     ADD_TABLE(tests, a_nodes_gres, nodes);
     tcase_add_test(tests, a_summary_that_is_cut_anywhere_is_rejected);
-    ADD_TABLE(tests, verdicts_without_a_cluster, verdicts);
     ADD_TABLE(tests, ignored_requests, scripts);
     tcase_add_test(tests, the_cache_expires_and_keeps_clusters_apart);
 }

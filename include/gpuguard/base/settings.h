@@ -21,6 +21,15 @@ struct gg_range {
     unsigned last;
 };
 
+/* Who is not judged at submission. Each is a list of globs with commas, or NULL. */
+struct gg_exemptions {
+    const char *users;
+    const char *groups;
+    const char *accounts;
+    const char *qos;
+    const char *reservations;
+};
+
 #define GG_SETTING_COUNT 24
 
 /* Strings point into `storage`, so the struct must not be copied. Unset ones are NULL. */
@@ -28,11 +37,7 @@ struct gg_settings {
     unsigned submit;        /* enum gg_mode */
     const char *partitions; /* NULL for auto */
     const char *exempt_partitions;
-    const char *exempt_users;
-    const char *exempt_groups;
-    const char *exempt_accounts;
-    const char *exempt_qos;
-    const char *exempt_reservations;
+    struct gg_exemptions exempt;
     unsigned allow_zero;
     unsigned exclusive; /* enum gg_exclusive */
     unsigned require_type;

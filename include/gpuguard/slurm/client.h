@@ -1,7 +1,7 @@
 /* What sbatch, salloc or srun has parsed. Valid in init_post_opt, for the present component. */
 #pragma once
 
-#include "gpuguard/submit/judge.h"
+#include "gpuguard/submit/advice.h"
 
 enum gg_client_kind { GG_SBATCH, GG_SALLOC, GG_SRUN };
 
@@ -12,14 +12,17 @@ struct gg_client {
     struct gg_request request;
     struct gg_invocation invocation;
     size_t owned_count;
-    char *owned[8];
+    char **owned; /* the strings that the two above point to */
 };
 
 /* False if the host keeps its options to itself. Either way, end with gg_client_close. */
 bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component);
-/* Adds enough to tell whether there is anything to say. Any later setenv() invalidates it. */
-void gg_client_glance_at_invocation(struct gg_client *client);
-/* Adds the rest of how the job was typed. It costs more than all else, and only words messages. */
+/*
+ * Call one of these two, once; any later setenv() invalidates what it read. The first reads only
+ * what gg_warn_of_script needs. The second reads all of how the job was typed, which costs more
+ * than all else and is needed only to word a verdict.
+ */
+void gg_client_read_script(struct gg_client *client);
 void gg_client_read_invocation(struct gg_client *client);
 void gg_client_close(struct gg_client *client);
 

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "gpuguard/base/settings.h"
+#include "gpuguard/base/policy.h"
 
 #define GG_CLUSTER_TEXT_MAX (4U << 20)
 
@@ -75,8 +75,10 @@ uint64_t gg_partition_nodes_with(const struct gg_partition *partition, const cha
 uint64_t gg_partition_most_per_node(const struct gg_partition *partition, const char *type);
 /* The GPUs of the `nodes` best-equipped nodes together. */
 uint64_t gg_partition_total(const struct gg_partition *partition, const char *type, uint64_t nodes);
-/* Adds each type that the comma-separated `types` does not have yet. */
-void gg_partition_types(const struct gg_partition *partition, struct gg_text *types);
+/* Empty if its GPUs have no type. */
+struct gg_span gg_partition_first_type(const struct gg_partition *partition);
+/* Each type once, with commas. End it with gg_text_free. */
+struct gg_text gg_partition_types(const struct gg_partition *partition);
 
 enum gg_partition_kind {
     GG_KIND_GPU_NODES, /* the two kinds of GPU partition */
@@ -87,9 +89,9 @@ enum gg_partition_kind {
     GG_KIND_LENDS_CPUS,
     GG_KIND_UNSEEN,
 };
+/* `policy` is that of the partition. */
 enum gg_partition_kind gg_partition_kind(const struct gg_partition *partition,
-                                         const struct gg_settings *settings);
-bool gg_is_gpu_partition(const struct gg_partition *partition, const struct gg_settings *settings);
+                                         const struct gg_policy *policy);
+bool gg_is_gpu_partition(const struct gg_partition *partition, const struct gg_policy *policy);
 /* A GPU partition that is not exempt. */
-bool gg_is_judged_partition(const struct gg_partition *partition,
-                            const struct gg_settings *settings);
+bool gg_is_judged_partition(const struct gg_partition *partition, const struct gg_policy *policy);

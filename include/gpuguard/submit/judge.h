@@ -1,48 +1,54 @@
-/* request + partitions + settings -> findings. Pure: the caller has read the world. */
+/* request + partitions + policy -> verdict. Pure, and without words: advice.h adds those. */
 #pragma once
 
-#include "gpuguard/submit/cluster.h"
-#include "gpuguard/submit/request.h"
-#include "gpuguard/submit/script.h"
+#include "gpuguard/base/findings.h"
+#include "gpuguard/submit/targets.h"
 
-/* How the job was typed. This only ever shapes a message. */
-struct gg_invocation {
-    const char *variable_prefix; /* SBATCH_, SALLOC_ or SLURM_ */
-    char *const *environment;
-    char flags[512];    /* the long names of this component's command-line options, with commas */
-    char trailing[512]; /* the words after the script or program, which Slurm passes on to it */
-    const char *gres;   /* as Slurm kept it, or NULL */
-    struct gg_script script;
-    unsigned component;
-    bool heterogeneous;
-};
-
+/* All that a verdict rests on. */
 struct gg_submission {
-    const struct gg_settings *settings;
     const struct gg_request *request;
-    const struct gg_invocation *invocation;
     const struct gg_cluster *cluster; /* NULL when it is unknown */
-    bool site_may_reroute;            /* the controller runs a job_submit plugin */
+    struct gg_targets targets;
+    bool site_may_reroute; /* the controller runs a job_submit plugin */
 };
 
-/* The partitions that the job may run in. */
-struct gg_targets {
+/* The comments say what an objection's `asked` and `limit` count. */
+enum gg_reason {
+    /* The site's policy. */
+    GG_ASKS_FOR_NO_GPU,
+    GG_WHOLE_NODES_WITHOUT_GPU,
+    GG_NAMES_NO_TYPE,
+    GG_OVER_CPU_CAP,    /* CPUs per GPU */
+    GG_OVER_MEMORY_CAP, /* megabytes per GPU */
+    /* What the partition cannot supply, from the furthest miss to the nearest. */
+    GG_NO_GPUS_THERE,
+    GG_NO_SUCH_TYPE,
+    GG_NODES_TOO_SMALL, /* GPUs on one node */
+    GG_TOO_FEW_NODES,   /* nodes that have the GPUs */
+    GG_TOO_FEW_IN_ALL,  /* GPUs on as many nodes as the job allows */
+    GG_REASON_COUNT
+};
+
+struct gg_objection {
+    enum gg_reason reason;
+    enum gg_severity severity; /* an error is grounds for refusal */
+    const struct gg_target *target;
+    const struct gg_demand *demand; /* the one that cannot be supplied, or NULL */
+    uint64_t asked;
+    uint64_t limit;
+};
+
+/* It has each reason once at most, and points into the submission. */
+struct gg_verdict {
     size_t count;
-    const struct gg_partition *partitions[64];
-    enum { GG_NAMED, GG_FROM_RESERVATION, GG_BY_DEFAULT } origin;
-    bool incomplete; /* a name is unknown: the cluster's summary is old, or Slurm will object */
-    /* Stand-ins for named partitions while the cluster is unknown. */
-    struct gg_partition unknown[64];
-    char names[1024];
+    struct gg_objection objections[GG_REASON_COUNT];
 };
-void gg_targets_find(const struct gg_submission *submission, struct gg_targets *targets);
 
-/* Findings about the request. Errors are grounds for refusal; exempt users are the caller's job. */
-void gg_judge(const struct gg_submission *submission, const struct gg_targets *targets,
-              struct gg_findings *findings);
-/* Warnings about the script's body. */
-void gg_judge_script(const struct gg_submission *submission, const struct gg_targets *targets,
-                     struct gg_findings *findings);
+/* Exempt users, accounts and so on are the caller's job: see people.h. */
+struct gg_verdict gg_judge(const struct gg_submission *submission);
 
-/* True if the account, QOS or reservation that the job names is exempt. */
-bool gg_request_is_exempt(const struct gg_request *request, const struct gg_settings *settings);
+/* The first objection that is grounds for refusal, or NULL. */
+const struct gg_objection *gg_verdict_refusal(const struct gg_verdict *verdict);
+/* The cache may let a job pass; only fresh data may refuse one or call it impossible. */
+bool gg_verdict_needs_fresh_data(const struct gg_submission *submission,
+                                 const struct gg_verdict *verdict);

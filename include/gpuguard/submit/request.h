@@ -22,7 +22,9 @@ struct gg_request {
     bool other_cluster;
     bool exclusive;
     bool overcommit;
-    bool says_zero; /* --gres=none, --gpus=0 and the like */
+    bool says_zero;   /* --gres=none, --gpus=0 and the like */
+    bool names_type;  /* some demand, kept or cut, has a type or is for a share, which needs none */
+    bool demands_cut; /* there were more than `demands` holds */
     size_t demand_count;
     struct gg_demand demands[8];
     uint64_t tasks_per_gpu;

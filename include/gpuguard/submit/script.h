@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpuguard/base/findings.h"
-#include "gpuguard/base/settings.h"
+#include "gpuguard/base/span.h"
 
 /* A longer script is judged without hints. */
 #define GG_SCRIPT_MAX (1U << 20)
@@ -52,6 +52,9 @@ const char *gg_find_gpu_option(struct gg_span words, struct gg_span *found);
 bool gg_script_names_partition(const struct gg_script *script);
 bool gg_script_is_heterogeneous(const struct gg_script *script);
 
-/* Warns, once each, of literal device ids from `gpus_per_node` up (0: never) and default ports. */
-void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node,
-                    const struct gg_settings *settings, struct gg_findings *findings);
+/*
+ * Warns, once each, of literal device ids from `gpus_per_node` up (0: never), and of the default
+ * ports of the tools in `port_vars`.
+ */
+void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node, unsigned port_vars,
+                    struct gg_findings *findings);

@@ -1,0 +1,31 @@
+/* What the user is told at submission. Pure. Nothing here changes a verdict. */
+#pragma once
+
+#include "gpuguard/submit/judge.h"
+#include "gpuguard/submit/script.h"
+
+/* How the job was typed. Strings are NULL where there is nothing. */
+struct gg_invocation {
+    const char *variable_prefix; /* SBATCH_, SALLOC_ or SLURM_ */
+    char *const *environment;
+    const char *flags;    /* the long names of this component's command-line options, with commas */
+    const char *trailing; /* the words after the script or program, which Slurm passes on to it */
+    const char *gres;     /* as Slurm kept it */
+    struct gg_script script;
+    unsigned component;
+    bool heterogeneous;
+};
+
+/* Adds one finding for each objection. `settings` gives the policy of partitions to suggest. */
+void gg_word_verdict(const struct gg_submission *submission, const struct gg_verdict *verdict,
+                     const struct gg_invocation *invocation, const struct gg_settings *settings,
+                     struct gg_findings *findings);
+
+/* Warnings about the script's body. `port_vars` are the tools whose port variable a job gets. */
+void gg_warn_of_script(const struct gg_submission *submission,
+                       const struct gg_invocation *invocation, unsigned port_vars,
+                       struct gg_findings *findings);
+
+/* `changes_check` says that this component's --gpu-check asks for what no earlier one did. */
+void gg_warn_of_late_check(unsigned component, bool is_batch, bool changes_check,
+                           struct gg_findings *findings);
