@@ -6,32 +6,57 @@
 
 #include <getopt.h>
 #include <stdio.h>
-#include <string.h>
+
+enum option_id { JSON, TIMEOUT, PLUGSTACK, OPTION_COUNT };
+#define TAKES(id) (1U << (id))
+
+static const struct {
+    const char *name;
+    const char *value; /* what the usage calls its value, or NULL if it has none */
+} options[OPTION_COUNT] = {
+    [JSON] = {"json", NULL},
+    [TIMEOUT] = {"timeout", "SECONDS"},
+    [PLUGSTACK] = {"plugstack", "FILE"},
+};
 
 static const struct command {
     const char *name;
-    const char *usage;
+    unsigned options;
+    const char *operand; /* what the usage calls it, or NULL if there is none */
     const char *summary;
     int (*run)(const struct gg_arguments *);
 } commands[] = {
-    {"check", "[--json] [--timeout SECONDS]", "Say whether CUDA will work here, and if not, why",
-     gg_command_check},
-    {"ports", "[--json] [JOBID]", "Print a job's ports, start commands and ssh tunnel",
+    {"check", TAKES(JSON) | TAKES(TIMEOUT), NULL,
+     "Say whether CUDA will work here, and if not, why", gg_command_check},
+    {"ports", TAKES(JSON), "JOBID", "Print a job's ports, start commands and ssh tunnel",
      gg_command_ports},
-    {"explain", "[CODE]", "Say what a finding means, or list them all", gg_command_explain},
-    {"doctor", "[--json] [--plugstack FILE]", "Check this installation against the cluster",
+    {"explain", 0, "CODE", "Say what a finding means, or list them all", gg_command_explain},
+    {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NULL, "Check this installation against the cluster",
      gg_command_doctor},
-    {"controller-rule", "[--plugstack FILE]",
+    {"controller-rule", TAKES(PLUGSTACK), NULL,
      "Print a job_submit.lua that enforces the GPU request", gg_command_controller_rule},
 };
+
+static struct gg_label usage_of(const struct command *command)
+{
+    struct gg_label usage;
+    struct gg_text text = GG_TEXT(usage.text);
+    gg_text_add(&text, "gpuguard %s", command->name);
+    for (unsigned id = 0; id < OPTION_COUNT; id++)
+        if (command->options & TAKES(id))
+            gg_text_add(&text, " [--%s%s%s]", options[id].name, options[id].value ? " " : "",
+                        options[id].value ? options[id].value : "");
+    if (command->operand)
+        gg_text_add(&text, " [%s]", command->operand);
+    return usage;
+}
 
 static int print_help(FILE *stream, const struct command *only)
 {
     for (const struct command *command = commands; command < commands + GG_COUNT(commands);
          command++)
         if (!only || command == only)
-            (void)fprintf(stream, "gpuguard %s %s\n    %s\n", command->name, command->usage,
-                          command->summary);
+            (void)fprintf(stream, "%s\n    %s\n", usage_of(command).text, command->summary);
     if (!only)
         (void)fprintf(stream, "gpuguard --version\n");
     (void)fprintf(
@@ -41,37 +66,52 @@ static int print_help(FILE *stream, const struct command *only)
 
 static int wrong_usage(const struct command *command, const char *word)
 {
-    return gg_could_not("cannot use '%s'. Usage: gpuguard %s %s", gg_escaped(word).text,
-                        command->name, command->usage);
+    return gg_could_not("cannot use '%s'. Usage: %s", gg_escaped(word).text,
+                        usage_of(command).text);
+}
+
+/* Returns what is wrong with `value`, or NULL. */
+static const char *take_option(enum option_id id, const char *value, struct gg_arguments *arguments)
+{
+    uint64_t seconds;
+    switch (id) {
+    case JSON:
+        arguments->json = true;
+        break;
+    case TIMEOUT:
+        if (!gg_span_number(gg_span(value), 3600, &seconds) || !seconds)
+            return "takes whole seconds, from 1 to 3600";
+        arguments->timeout = (unsigned)seconds;
+        break;
+    case PLUGSTACK:
+        arguments->plugstack = value;
+        break;
+    case OPTION_COUNT:
+        break;
+    }
+    return NULL;
 }
 
 static int run(const struct command *command, int count, char **words)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},
-        {"plugstack", required_argument, NULL, 'p'},
-        {"timeout", required_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},
-        {NULL, 0, NULL, 0},
-    };
+    struct option table[OPTION_COUNT + 2] = {[OPTION_COUNT] = {"help", no_argument, NULL, 'h'}};
+    for (int id = 0; id < OPTION_COUNT; id++)
+        table[id] = (struct option){options[id].name,
+                                    options[id].value ? required_argument : no_argument, NULL, id};
     struct gg_arguments arguments = {0};
-    uint64_t seconds = 0;
     opterr = 0;
-    for (int index = 0, option; (option = getopt_long(count, words, "h", options, &index)) != -1;) {
-        if (option == 'h')
+    for (int id; (id = getopt_long(count, words, "h", table, NULL)) != -1;) {
+        if (id == 'h')
             return print_help(stdout, command);
-        if (option == '?')
+        if (id >= OPTION_COUNT)
             return wrong_usage(command, words[optind - 1]);
-        if (!strstr(command->usage, options[index].name))
-            return gg_could_not("%s has no --%s", command->name, options[index].name);
-        if (option == 't' && (!gg_span_number(gg_span(optarg), 3600, &seconds) || !seconds))
-            return gg_could_not("--timeout takes whole seconds, from 1 to 3600");
-        arguments.json |= option == 'j';
-        arguments.timeout = (unsigned)seconds;
-        if (option == 'p')
-            arguments.plugstack = optarg;
+        if (!(command->options & TAKES(id)))
+            return gg_could_not("%s has no --%s", command->name, options[id].name);
+        const char *problem = take_option((enum option_id)id, optarg, &arguments);
+        if (problem)
+            return gg_could_not("--%s %s", options[id].name, problem);
     }
-    if (optind < count && (strstr(command->usage, "[JOBID]") || strstr(command->usage, "[CODE]")))
+    if (optind < count && command->operand)
         arguments.operand = words[optind++];
     return optind < count ? wrong_usage(command, words[optind]) : command->run(&arguments);
 }
@@ -91,15 +131,15 @@ static int dispatch(int count, char **words)
         return gg_command_check(&(struct gg_arguments){0}) == GG_EXIT_FOUND_ERROR
                    ? GG_TASK_CHECK_FAILED
                    : GG_EXIT_FINE;
-    char buffer[100];
-    struct gg_text names = GG_TEXT(buffer);
+    const char *nearest = commands[0].name;
     for (size_t i = 0; i < GG_COUNT(commands); i++) {
         if (gg_span_is(first, commands[i].name))
             return run(&commands[i], count - 1, words + 1);
-        gg_text_join(&names, ",", commands[i].name);
+        if (gg_spelling_distance(first, commands[i].name) < gg_spelling_distance(first, nearest))
+            nearest = commands[i].name;
     }
     return gg_could_not("there is no subcommand '%s'. Did you mean %s? See gpuguard --help.",
-                        gg_escaped(words[1]).text, GG_ESCAPED_SPAN(gg_nearest(first, buffer)));
+                        gg_escaped(words[1]).text, nearest);
 }
 
 int main(int count, char **words)
