@@ -304,6 +304,7 @@ int gg_settings_parse(struct gg_settings *settings, int count, char *const *word
     }
     if (!problem.length)
         return 0;
+    gg_text_mark_cut(&problem);
     stop_enforcing(settings);
     return -1;
 }

@@ -151,7 +151,8 @@ bool gg_list_has(const char *list, struct gg_span item)
 
 static bool glob_matches(struct gg_span glob, const char *name, int flags)
 {
-    char pattern[256];
+    /* No line of plugstack.conf, and so no glob, is longer. */
+    char pattern[4096];
     return glob.length && gg_span_copy(glob, pattern, sizeof pattern) &&
            fnmatch(pattern, name, flags) == 0;
 }

@@ -204,6 +204,15 @@ START_TEST(a_job_is_exempt_by_what_it_names)
 }
 END_TEST
 
+START_TEST(a_long_name_can_be_exempt)
+{
+    char name[600];
+    gg_format(name, sizeof name, "%0500d", 1);
+    ck_assert(gg_request_is_exempt(&(struct gg_request){.reservation = name},
+                                   &(struct gg_exemptions){.reservations = name}));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, a_refusal_needs_fresh_data, refused);
@@ -211,4 +220,5 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, a_job_may_pass_on_the_cache, passed);
     tcase_add_loop_test(tests, the_last_of_many_partitions_counts, 0, 2);
     ADD_TABLE(tests, a_job_is_exempt_by_what_it_names, exemptions);
+    tcase_add_test(tests, a_long_name_can_be_exempt);
 }
