@@ -12,6 +12,7 @@ local policy = {}
 local INVALID_GRES = slurm.ESLURM_INVALID_GRES or 2072
 local TRES_FIELDS = { "tres_per_node", "tres_per_job", "tres_per_task", "tres_per_socket" }
 local GPU_NAMES = { gpu = true, shard = true, mps = true }
+local LOG_VALUE_MAX = 1000
 
 local function glob_to_pattern(glob)
     local pattern, at = "^", 1
@@ -51,11 +52,15 @@ local function read_request(get)
             says_zero = says_zero or GPU_NAMES[name] or item:lower() == "none"
         end
     end
-    -- Clients drop --gres=none before they send the job, so the plugin leaves word of it.
-    for _, entry in pairs(policy.allow_zero and get("spank_job_env") or {}) do
-        says_zero = says_zero or entry == "GPUGUARD_ZERO=1"
-    end
     return false, says_zero
+end
+
+-- Clients drop --gres=none before they send the job, so the plugin leaves word of it.
+local function plugin_saw_zero(get)
+    for _, entry in pairs(get("spank_job_env") or {}) do
+        if entry == "GPUGUARD_ZERO=1" then return true end
+    end
+    return false
 end
 
 local function destination(name, partitions)
@@ -82,15 +87,17 @@ end
 -- Returns the finding's code and its partition, or nothing.
 local function judge(get, names, is_exclusive, partitions)
     local asks, says_zero = read_request(get)
-    if asks or (says_zero and policy.allow_zero) then return end
+    if asks then return end
     local whole
     for listed in names:gmatch("[^,]+") do
         local name = destination(listed, partitions)
-        local kind = name and policy.partitions[name]
-        if kind == "shared" and not is_exclusive then return "no-gpu-request", name end
-        whole = whole or (kind and name)
+        local rules = name and policy.partitions[name]
+        if rules and not (rules.allow_zero and (says_zero or plugin_saw_zero(get))) then
+            if not (rules.whole_nodes or is_exclusive) then return "no-gpu-request", name end
+            whole = whole or (rules.refuse_exclusive and name)
+        end
     end
-    if whole and policy.refuse_exclusive then return "exclusive-without-gpus", whole end
+    if whole then return "exclusive-without-gpus", whole end
 end
 
 local function is_exempt(user, group, account, qos, reservation)
@@ -100,14 +107,36 @@ local function is_exempt(user, group, account, qos, reservation)
         or matches(policy.exempt_reservations, reservation)
 end
 
-local function is_refused(code, partition, user, route)
-    slurm.log_info("gpuguard: event=%s code=%s mode=%s uid=%d route=%s partition=%s",
-        policy.mode == "enforce" and "refused" or "would-refuse", code, policy.mode, user, route, partition)
-    if policy.mode ~= "log" then
+-- One word of a log line, quoted and cut as the plugin does it. Nothing if there is no value.
+local function log_word(key, value)
+    if not value then return "" end
+    value = value:sub(1, LOG_VALUE_MAX + 1):gsub("[^ -~]", function(byte) return ("\\x%02x"):format(byte:byte()) end)
+    if #value > LOG_VALUE_MAX then value = value:sub(1, LOG_VALUE_MAX - 3) .. "..." end
+    if value == "" or value:find("[ \"'=\\]") then value = '"' .. value:gsub('["\\]', "\\%0") .. '"' end
+    return " " .. key .. "=" .. value
+end
+
+-- Logs the event and tells the user.
+local function is_refused(code, partition, event)
+    local mode = policy.partitions[partition].mode
+    local refused = mode == "enforce"
+    slurm.log_info("gpuguard: event=%s code=%s mode=%s uid=%d route=%s%s outcome=%s",
+        refused and "refused" or "would-refuse", code, mode, event.uid, event.route,
+        log_word("partition", partition) .. log_word("job", event.job) .. log_word("user", event.user)
+            .. log_word("account", event.account),
+        refused and "refused" or "passed")
+    if mode ~= "log" then
         slurm.log_user("gpuguard: partition %s is for GPU jobs, and this job asks for no GPU [%s]", partition, code)
         slurm.log_user("  %s", policy.advice)
     end
-    return policy.mode == "enforce"
+    return refused
+end
+
+-- Reading user_name makes the controller wait for the name service, so each user is read once.
+local user_names = {}
+local function user_name(desc)
+    if user_names[desc.user_id] == nil then user_names[desc.user_id] = desc.user_name or false end
+    return user_names[desc.user_id]
 end
 
 local function counts_tasks_per_gpu(desc)
@@ -120,7 +149,8 @@ local function refuses_submission(desc, partitions)
     local code, partition = judge(get, partitions_of(desc, partitions), desc.shared == 0, partitions)
     return code and not counts_tasks_per_gpu(desc)
         and not is_exempt(desc.user_id, desc.group_id, desc.account, desc.qos, desc.reservation)
-        and is_refused(code, partition, desc.user_id, "submit")
+        and is_refused(code, partition, { route = "submit", uid = desc.user_id, user = user_name(desc),
+            account = desc.account or desc.default_account })
 end
 
 local function refuses_update(desc, job, partitions)
@@ -130,14 +160,15 @@ local function refuses_update(desc, job, partitions)
     -- A job that was let in as it is (whole nodes, or before this rule) may still be changed.
     return code and not judge(before, job.partition or "", false, partitions)
         and not is_exempt(job.user_id, job.group_id, after("account"), after("qos"), desc.reservation or job.resv_name)
-        and is_refused(code, partition, job.user_id, "update")
+        and is_refused(code, partition, { route = "update", uid = job.user_id, job = ("%d"):format(job.job_id),
+            user = job.user_name or user_names[job.user_id], account = after("account") })
 end
 
 local function guarded(sites_hook, refuses)
     return function(...)
         local result = slurm.SUCCESS
         if sites_hook then result = sites_hook(...) end
-        if (result and result ~= slurm.SUCCESS) or policy.mode == "off" then return result end
+        if result and result ~= slurm.SUCCESS then return result end
         local worked, answer = pcall(refuses, ...)
         if not worked then slurm.log_error("gpuguard: job let through after an error: %s", tostring(answer)) end
         return worked and answer and INVALID_GRES or slurm.SUCCESS

@@ -21,38 +21,44 @@ static void add_string(struct gg_text *lua, const char *field, const char *value
     gg_text_add(lua, ",\n");
 }
 
-static void add_partitions(struct gg_text *lua, const struct gg_installation *installation)
+static const char *lua_bool(bool value)
+{
+    return value ? "true" : "false";
+}
+
+static void add_partitions(struct gg_text *lua, const struct gg_cluster *cluster,
+                           const struct gg_settings *settings)
 {
     gg_text_add(lua, "    partitions = {\n");
-    for (size_t i = 0; i < installation->cluster->partition_count; i++) {
-        const struct gg_partition *partition = &installation->cluster->partitions[i];
-        struct gg_policy policy = gg_policy_for(&installation->settings, partition->name);
-        if (!gg_is_judged_partition(partition, &policy))
+    for (size_t i = 0; i < cluster->partition_count; i++) {
+        const struct gg_partition *partition = &cluster->partitions[i];
+        struct gg_policy policy = gg_policy_for(settings, partition->name);
+        if (policy.submit == GG_OFF || !gg_is_judged_partition(partition, &policy))
             continue;
         gg_text_add(lua, "        [");
         gg_text_add_lua(lua, partition->name);
-        gg_text_add(lua, "] = \"%s\",\n",
-                    partition->flags & GG_PARTITION_WHOLE_NODES ? "whole" : "shared");
+        gg_text_add(
+            lua,
+            "] = { mode = \"%s\", whole_nodes = %s, allow_zero = %s, refuse_exclusive = %s },\n",
+            gg_mode_name(policy.submit), lua_bool(partition->flags & GG_PARTITION_WHOLE_NODES),
+            lua_bool(policy.allow_zero), lua_bool(policy.exclusive == GG_EXCLUSIVE_REFUSE));
     }
     gg_text_add(lua, "    },\n");
 }
 
-static struct gg_text policy_of(const struct gg_installation *installation)
+/* End it with gg_text_free. */
+static struct gg_text policy_table(const struct gg_cluster *cluster,
+                                   const struct gg_settings *settings)
 {
-    static char buffer[8 << 20];
-    const struct gg_settings *settings = &installation->settings;
-    char advice[512];
+    struct gg_policy policy = gg_policy_for(settings, NULL);
+    char advice[3 * sizeof(struct gg_label)];
     gg_format(advice, sizeof advice, "Add %s, or send CPU work to another partition.%s%s",
-              gg_escaped(settings->suggest).text, settings->help_url ? " More: " : "",
-              gg_escaped(settings->help_url).text);
-    struct gg_text lua = GG_TEXT(buffer);
+              gg_escaped(policy.suggest).text, policy.help_url ? " More: " : "",
+              gg_escaped(policy.help_url).text);
+    struct gg_text lua = gg_text_growing();
     gg_text_add(&lua, "local policy = {\n");
-    add_string(&lua, "mode", gg_mode_name(settings->submit));
-    add_partitions(&lua, installation);
-    gg_text_add(&lua, "    allow_zero = %s,\n    refuse_exclusive = %s,\n",
-                settings->allow_zero ? "true" : "false",
-                settings->exclusive == GG_EXCLUSIVE_REFUSE ? "true" : "false");
-    gg_add_exempt_ids(&lua, settings);
+    add_partitions(&lua, cluster, settings);
+    gg_add_exempt_ids(&lua, &settings->exempt);
     add_string(&lua, "exempt_accounts", settings->exempt.accounts);
     add_string(&lua, "exempt_qos", settings->exempt.qos);
     add_string(&lua, "exempt_reservations", settings->exempt.reservations);
@@ -69,9 +75,12 @@ static struct gg_label stamp_of(const char *policy)
     return stamp;
 }
 
-struct gg_label gg_rule_stamp(const struct gg_installation *installation)
+struct gg_label gg_rule_stamp(const struct gg_cluster *cluster, const struct gg_settings *settings)
 {
-    return stamp_of(policy_of(installation).data);
+    struct gg_text policy = policy_table(cluster, settings);
+    struct gg_label stamp = stamp_of(policy.data);
+    gg_text_free(&policy);
+    return stamp;
 }
 
 int gg_command_controller_rule(const struct gg_arguments *arguments)
@@ -89,11 +98,12 @@ int gg_command_controller_rule(const struct gg_arguments *arguments)
     if (!installation->cluster)
         return gg_could_not("the controller does not describe its partitions to this user [%s]",
                             gg_code_name(GG_CLUSTER_UNREADABLE));
-    struct gg_text policy = policy_of(installation);
+    struct gg_text policy = policy_table(installation->cluster, &installation->settings);
     const char *placeholder = strstr(template, PLACEHOLDER);
-    if (policy.cut || !placeholder)
-        return gg_could_not("the exemptions expand to more than %zu MiB", policy.size >> 20);
-    printf("%s\n%.*s%s%s", stamp_of(policy.data).text, (int)(placeholder - template), template,
-           policy.data, placeholder + strlen(PLACEHOLDER));
-    return GG_EXIT_FINE;
+    bool is_whole = !policy.cut && placeholder;
+    if (is_whole)
+        printf("%s\n%.*s%s%s", stamp_of(policy.data).text, (int)(placeholder - template), template,
+               policy.data, placeholder + strlen(PLACEHOLDER));
+    gg_text_free(&policy);
+    return is_whole ? GG_EXIT_FINE : gg_could_not("there is not enough memory for the rule");
 }

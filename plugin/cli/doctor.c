@@ -19,12 +19,43 @@ static const char *why_of(const struct gg_partition *partition, const struct gg_
     return reasons[gg_partition_kind(partition, policy)];
 }
 
-static void print_text(const struct gg_installation *installation,
-                       const struct gg_lease_table *leases, const struct gg_findings *findings)
+static void print_leases(const struct gg_state_facts *state)
 {
-    const struct gg_plugstack_line *line = &installation->site.line;
-    const struct gg_settings *settings = &installation->settings;
-    const struct gg_cluster *cluster = installation->cluster;
+    const struct gg_lease_table *leases = state->has_leases ? &state->leases : NULL;
+    size_t held = 0;
+    printf("\nLeases on this node\n");
+    for (size_t i = 0; leases && i < leases->count; i++) {
+        const struct gg_lease *lease = &leases->leases[i];
+        held += lease->job != 0;
+        if (lease->job)
+            printf("    job %-16u %u-%u\n", lease->job, lease->range.first, lease->range.last);
+    }
+    if (!held)
+        printf("    %s\n", leases ? "none" : "unknown (only slurmd's user can read them)");
+}
+
+static void print_leases_json(const struct gg_state_facts *state)
+{
+    const struct gg_lease_table *leases = state->has_leases ? &state->leases : NULL;
+    gg_json_bool("leases_readable", leases != NULL);
+    gg_json_open("leases", '[');
+    for (size_t i = 0; leases && i < leases->count; i++) {
+        if (!leases->leases[i].job)
+            continue;
+        gg_json_open(NULL, '{');
+        gg_json_number("job", leases->leases[i].job);
+        gg_json_number("first", leases->leases[i].range.first);
+        gg_json_number("last", leases->leases[i].range.last);
+        gg_json_close('}');
+    }
+    gg_json_close(']');
+}
+
+static void print_text(const struct gg_doctor_facts *facts, const struct gg_findings *findings)
+{
+    const struct gg_plugstack_line *line = &facts->site->line;
+    const struct gg_settings *settings = facts->settings;
+    const struct gg_cluster *cluster = facts->cluster;
     if (line->found)
         printf("%s:%zu loads %s (%s)\n\n", gg_escaped(line->file).text, line->number,
                gg_escaped(line->plugin).text, line->required ? "required" : "optional");
@@ -45,29 +76,19 @@ static void print_text(const struct gg_installation *installation,
                partition->flags & GG_PARTITION_DEFAULT ? "; the default" : "",
                policy.is_exempt ? "; exempt" : "");
     }
-    size_t held = 0;
-    printf("\nLeases on this node\n");
-    for (size_t i = 0; leases && i < leases->count; i++) {
-        const struct gg_lease *lease = &leases->leases[i];
-        held += lease->job != 0;
-        if (lease->job)
-            printf("    job %-16u %u-%u\n", lease->job, lease->range.first, lease->range.last);
-    }
-    if (!held)
-        printf("    %s\n", leases ? "none" : "unknown (only slurmd's user can read them)");
+    print_leases(&facts->state);
     printf("\n%s", findings->count ? "" : "No problems found.\n");
     gg_print_findings(findings);
 }
 
-static void print_json(const struct gg_installation *installation,
-                       const struct gg_lease_table *leases, const struct gg_findings *findings)
+static void print_json(const struct gg_doctor_facts *facts, const struct gg_findings *findings)
 {
-    const struct gg_plugstack_line *line = &installation->site.line;
-    const struct gg_settings *settings = &installation->settings;
-    const struct gg_cluster *cluster = installation->cluster;
+    const struct gg_plugstack_line *line = &facts->site->line;
+    const struct gg_settings *settings = facts->settings;
+    const struct gg_cluster *cluster = facts->cluster;
     gg_json_open(NULL, '{');
     gg_json_string("built_for", gg_slurm_release().text);
-    gg_json_string("plugstack", line->found ? line->file : installation->site.plugstack);
+    gg_json_string("plugstack", line->found ? line->file : facts->site->plugstack);
     gg_json_string("plugin", gg_unless_empty(line->plugin));
     gg_json_open("settings", '{');
     for (size_t i = 0; i < GG_SETTING_COUNT; i++)
@@ -85,39 +106,21 @@ static void print_json(const struct gg_installation *installation,
         gg_json_close('}');
     }
     gg_json_close(']');
-    gg_json_bool("leases_readable", leases != NULL);
-    gg_json_open("leases", '[');
-    for (size_t i = 0; leases && i < leases->count; i++) {
-        if (!leases->leases[i].job)
-            continue;
-        gg_json_open(NULL, '{');
-        gg_json_number("job", leases->leases[i].job);
-        gg_json_number("first", leases->leases[i].range.first);
-        gg_json_number("last", leases->leases[i].range.last);
-        gg_json_close('}');
-    }
-    gg_json_close(']');
+    print_leases_json(&facts->state);
     gg_json_findings(findings);
     gg_json_close('}');
 }
 
 int gg_command_doctor(const struct gg_arguments *arguments)
 {
-    static struct gg_findings findings;
-    const struct gg_installation *installation = gg_installation_read(arguments->plugstack);
-    struct gg_lease_table leases;
-    gg_examine_plugin(installation, &findings);
-    bool has_leases = gg_examine_state(installation, &leases, &findings);
-    gg_examine_cluster(installation, &findings);
-    gg_examine_rule(installation, &findings);
-    for (size_t i = 0; i < findings.count; i++)
-        if (!findings.items[i].advice[0])
-            gg_advise(&findings.items[i], "%s", gg_explanation(findings.items[i].code)->remedy);
-
-    (arguments->json ? print_json : print_text)(installation, has_leases ? &leases : NULL,
-                                                &findings);
-    gg_lease_table_close(&leases);
+    struct gg_doctor_facts facts = gg_doctor_read(gg_installation_read(arguments->plugstack));
+    struct gg_findings findings = {0};
+    gg_doctor_judge(&facts, &findings);
+    (arguments->json ? print_json : print_text)(&facts, &findings);
+    int status = facts.cluster ? GG_EXIT_FINE : GG_EXIT_COULD_NOT;
     if (gg_findings_have_error(&findings))
-        return GG_EXIT_FOUND_ERROR;
-    return installation->cluster ? GG_EXIT_FINE : GG_EXIT_COULD_NOT;
+        status = GG_EXIT_FOUND_ERROR;
+    gg_findings_clear(&findings);
+    gg_doctor_facts_free(&facts);
+    return status;
 }

@@ -43,7 +43,7 @@ static void add_group(const struct group *group, struct ids *users, struct ids *
 /* Names are looked up one by one as well, since directories often refuse to list everyone. */
 static void expand_groups(const char *globs, struct ids *users, struct ids *groups)
 {
-    char name[256];
+    char name[GG_SETTINGS_MAX];
     uint64_t id;
     for (struct gg_span rest = gg_span(globs), item; gg_span_next(&rest, ',', &item);) {
         gg_span_copy(item, name, sizeof name);
@@ -59,7 +59,7 @@ static void expand_groups(const char *globs, struct ids *users, struct ids *grou
 
 static void expand_users(const char *globs, const struct ids *groups, struct ids *users)
 {
-    char name[256];
+    char name[GG_SETTINGS_MAX];
     uint64_t id;
     for (struct gg_span rest = gg_span(globs), item; gg_span_next(&rest, ',', &item);) {
         gg_span_copy(item, name, sizeof name);
@@ -96,12 +96,12 @@ static void add_set(struct gg_text *lua, const char *field, struct ids *ids)
     free(ids->items);
 }
 
-void gg_add_exempt_ids(struct gg_text *lua, const struct gg_settings *settings)
+void gg_add_exempt_ids(struct gg_text *lua, const struct gg_exemptions *exempt)
 {
     struct ids users = {0};
     struct ids groups = {0};
-    expand_groups(settings->exempt.groups, &users, &groups);
-    expand_users(settings->exempt.users, &groups, &users);
+    expand_groups(exempt->groups, &users, &groups);
+    expand_users(exempt->users, &groups, &users);
     add_set(lua, "exempt_uids", &users);
     add_set(lua, "exempt_gids", &groups);
 }

@@ -4,4 +4,4 @@
 #include "gpuguard/base/settings.h"
 
 /* Adds the Lua fields exempt_uids and exempt_gids, sorted, so that equal sites give equal text. */
-void gg_add_exempt_ids(struct gg_text *lua, const struct gg_settings *settings);
+void gg_add_exempt_ids(struct gg_text *lua, const struct gg_exemptions *exempt);

@@ -15,4 +15,4 @@ const struct gg_installation *gg_installation_read(const char *plugstack);
 
 #define GG_RULE_MARK "-- gpuguard-rule "
 /* The line of the controller rule that changes whenever the rest of it would. */
-struct gg_label gg_rule_stamp(const struct gg_installation *installation);
+struct gg_label gg_rule_stamp(const struct gg_cluster *cluster, const struct gg_settings *settings);

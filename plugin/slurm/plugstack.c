@@ -67,7 +67,7 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
         if (gg_span_is(keyword, "include") && plugin.length) {
             include(reading, path, plugin);
             if (plugin.at[plugin.length - 1] == '\r')
-                gg_format(line->passed_over, sizeof line->passed_over,
+                gg_format(line->why_not_found, sizeof line->why_not_found,
                           "%s:%zu ends in a carriage return: save the file with Unix line ends",
                           gg_escaped(path).text, number);
         } else if (loads && line->found) {
@@ -81,7 +81,7 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
             gg_span_copy(plugin, line->plugin, sizeof line->plugin);
             gg_span_copy(rest, line->words, sizeof line->words);
         } else if (names_gpuguard(plugin) || names_gpuguard(keyword)) {
-            gg_format(line->passed_over, sizeof line->passed_over,
+            gg_format(line->why_not_found, sizeof line->why_not_found,
                       "%s:%zu starts with '%s', where Slurm wants exactly optional or required%s",
                       gg_escaped(path).text, number, GG_ESCAPED_SPAN(keyword),
                       keyword.at[0] == '\xef' ? ": save the file without a byte-order mark" : "");
@@ -92,18 +92,22 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by files_left
 static int read_file(struct reading *reading, const char *path)
 {
-    if (!reading->files_left)
+    if (!reading->files_left) {
+        gg_format(reading->line->why_not_found, sizeof reading->line->why_not_found,
+                  "Only the first %d included files were read: check that no file includes itself",
+                  FILES_MAX);
         return 0;
+    }
     reading->files_left--;
     size_t length;
     char *text = gg_read_file(path, FILE_MAX, &length);
     if (!text)
         return -1;
     if (length > 1 && (gg_span_find((struct gg_span){text, 2}, "\xff") >= 0))
-        gg_format(reading->line->passed_over, sizeof reading->line->passed_over,
+        gg_format(reading->line->why_not_found, sizeof reading->line->why_not_found,
                   "%s is in UTF-16: save it as UTF-8", gg_escaped(path).text);
     else if (strchr(text, '\r') && !strchr(text, '\n'))
-        gg_format(reading->line->passed_over, sizeof reading->line->passed_over,
+        gg_format(reading->line->why_not_found, sizeof reading->line->why_not_found,
                   "%s has only carriage returns: save it with Unix line ends",
                   gg_escaped(path).text);
     read_text(reading, path, (struct gg_span){text, length});

@@ -38,6 +38,18 @@ static bool constrains_devices(struct gg_span text)
     return constrains;
 }
 
+/* Slurm takes a plugin's name with or without its `prefix`, such as task/. */
+static bool has_plugin(const char *plugins, const char *prefix, const char *name)
+{
+    for (struct gg_span rest = gg_span(plugins), item; gg_span_next(&rest, ',', &item);) {
+        item = gg_span_trim(item);
+        gg_span_skip(&item, prefix);
+        if (gg_span_is(item, name))
+            return true;
+    }
+    return false;
+}
+
 static struct gg_range mpi_ports(const char *parameters)
 {
     struct gg_range range = {0, 0};
@@ -63,11 +75,11 @@ static int read_configuration(void *context)
         site->srun_ports = (struct gg_range){conf->srun_port_range[0], conf->srun_port_range[1]};
     site->mpi_ports = mpi_ports(conf->mpi_params);
     site->is_private = conf->private_data & (PRIVATE_DATA_PARTITIONS | PRIVATE_DATA_NODES);
-    site->runs_lua = gg_span_find(gg_span(conf->job_submit_plugins), "lua") >= 0;
+    site->runs_lua = has_plugin(conf->job_submit_plugins, "job_submit/", "lua");
     site->slurmd_user = conf->slurmd_user_id;
 
     char *cgroup_conf = gg_read_file(path_of("cgroup.conf"), 1 << 20, NULL);
-    site->devices_are_open = gg_span_find(gg_span(conf->task_plugin), "cgroup") < 0 ||
+    site->devices_are_open = !has_plugin(conf->task_plugin, "task/", "cgroup") ||
                              (cgroup_conf && !constrains_devices(gg_span(cgroup_conf)));
     free(cgroup_conf);
     return 0;
@@ -75,7 +87,7 @@ static int read_configuration(void *context)
 
 void gg_site_read(const char *plugstack, struct gg_site *site)
 {
-    *site = (struct gg_site){.is_trial = plugstack != NULL};
+    *site = (struct gg_site){.is_draft = plugstack != NULL};
     gg_span_copy(gg_span(plugstack), site->plugstack, sizeof site->plugstack);
     struct gg_site *shared = gg_shared_new(sizeof *shared);
     if (shared) {

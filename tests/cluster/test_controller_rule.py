@@ -95,6 +95,19 @@ def test_the_rule_follows_the_settings(words, flags, status, codes):
     assert ("event=would-refuse" in log()[before:]) == (words in ("submit=warn", "submit=log"))
 
 
+@pytest.mark.parametrize("mode, event, outcome", [("enforce", "refused", "refused"), ("log", "would-refuse", "passed")])
+def test_the_log_has_the_plugins_keys(mode, event, outcome):
+    install(f"submit={mode}")
+    before = len(log())
+    attempt("-p gpu -A $'a\\n\"b outcome=forged'")
+    job = submit("-H -A lab --wrap true")
+    run(f"scontrol update job={job} partition=gpu")
+    start_of_line = f"event={event} code=no-gpu-request mode={mode} uid={os.getuid()}"
+    assert re.findall(r"gpuguard: (event=.*)", log()[before:]) == [
+        rf'{start_of_line} route=submit partition=gpu user={ME} account="a\\x0a\"b outcome=forged" outcome={outcome}',
+        f"{start_of_line} route=update partition=gpu job={job} user={ME} account=lab outcome={outcome}"]
+
+
 @needs_root
 def test_a_group_is_expanded_to_its_users():
     install("exempt_groups=nogr*")

@@ -54,7 +54,8 @@ def test_settings_that_do_not_fit(words, code, status, expected):
     ("optional {}\r\n", "plugin-missing", "carriage return"), ("optional /gone/gpuguard.so\n", "plugin-missing", "No such"),
     ("optional {0}\n\noptional {0} submit=off\n", "repeated-line", "plugstack.conf:3 loads gpuguard again"),
     ("", "not-enabled", f"Add the line: optional {PLUGIN}"),
-    ("include plugstack.conf\n", "not-enabled", "no line"), ("# A\roptional {}\r", "not-enabled", "only carriage")])
+    ("include plugstack.conf\n", "not-enabled", "Only the first 256"),
+    ("# A\roptional {}\r", "not-enabled", "only carriage")])
 def test_lines_that_slurm_would_not_load(text, code, expected):
     (DIR / "plugstack.conf").write_bytes(text.format(PLUGIN).encode())
     report = doctor()

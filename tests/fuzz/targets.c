@@ -230,8 +230,8 @@ static const char *check_plugstack(const char *data, size_t length)
     memset(&line, 0, sizeof line);
     gg_plugstack_parse("/nonexistent/plugstack.conf", text, &line);
     gg_plugstack_settings(&line, &settings);
-    return has_controls(line.passed_over, false) || strchr(line.words, '#') ? "a line is misread"
-                                                                            : NULL;
+    return has_controls(line.why_not_found, false) || strchr(line.words, '#') ? "a line is misread"
+                                                                              : NULL;
 }
 
 const struct fuzz_target fuzz_targets[] = {

@@ -12,8 +12,8 @@ struct gg_plugstack_line {
     size_t number;
     char plugin[PATH_MAX];
     char words[GG_SETTINGS_MAX];
-    char repeated[256];               /* FILE:LINE of a second such line, or empty */
-    char passed_over[PATH_MAX + 200]; /* a line that names gpuguard and that Slurm will not use */
+    char repeated[256];      /* FILE:LINE of a second such line, or empty */
+    char why_not_found[640]; /* a likely cause, such as a line that Slurm skips, or empty */
 };
 
 /* Follows includes. -1 with errno if `path` itself cannot be read. `line` starts zeroed. */

@@ -13,7 +13,7 @@ struct gg_site {
     bool has_library; /* without it, only the plugstack line is looked for, in the usual place */
     char config_folder[PATH_MAX];
     char plugstack[PATH_MAX];
-    bool is_trial; /* the caller named that file */
+    bool is_draft; /* the caller named that file */
     int plugstack_error;
     struct gg_plugstack_line line;
     char plugin_dirs[PATH_MAX];
