@@ -21,11 +21,11 @@ static const struct setting table[GG_SETTING_COUNT] = {
     {"submit", "enforce", MODES, CHOICE, AT(submit)},
     {"partitions", "auto", "", LIST, AT(partitions)},
     {"exempt_partitions", "", "", LIST, AT(exempt_partitions)},
-    {"exempt_users", "", "", LIST, AT(exempt_users)},
-    {"exempt_groups", "", "", LIST, AT(exempt_groups)},
-    {"exempt_accounts", "", "", LIST, AT(exempt_accounts)},
-    {"exempt_qos", "", "", LIST, AT(exempt_qos)},
-    {"exempt_reservations", "", "", LIST, AT(exempt_reservations)},
+    {"exempt_users", "", "", LIST, AT(exempt.users)},
+    {"exempt_groups", "", "", LIST, AT(exempt.groups)},
+    {"exempt_accounts", "", "", LIST, AT(exempt.accounts)},
+    {"exempt_qos", "", "", LIST, AT(exempt.qos)},
+    {"exempt_reservations", "", "", LIST, AT(exempt.reservations)},
     {"zero", "refuse", "refuse,allow", CHOICE, AT(allow_zero)},
     {"exclusive", "warn", "warn,allow,refuse", CHOICE, AT(exclusive)},
     {"require_type", "no", "no,yes", SWITCH, AT(require_type)},
@@ -304,6 +304,7 @@ int gg_settings_parse(struct gg_settings *settings, int count, char *const *word
     }
     if (!problem.length)
         return 0;
+    gg_text_mark_cut(&problem);
     stop_enforcing(settings);
     return -1;
 }

@@ -1,19 +1,34 @@
 #include "gpuguard/slurm/controller.h"
 
-/* Takes the next item of a list whose items may have commas inside their brackets. */
-static bool next_item(struct gg_span *rest, struct gg_span *head, struct gg_span *brackets)
+#include <string.h>
+
+/* NAME[:TYPE][:COUNT][(DETAIL)] */
+struct item {
+    struct gg_span name;
+    uint64_t count;
+    struct gg_span detail;
+};
+
+/* A comma inside the brackets does not end the item. */
+static bool next_item(struct gg_span *rest, struct item *item)
 {
     if (!rest->length)
         return false;
-    size_t end = 0;
-    while (end < rest->length && rest->at[end] != ',' && rest->at[end] != '(')
-        end++;
-    *head = (struct gg_span){rest->at, end};
-    *rest = gg_span_from(*rest, end);
-    *brackets = gg_span("");
+    struct gg_span head = {rest->at, 0};
+    while (head.length < rest->length && !strchr(",(", rest->at[head.length]))
+        head.length++;
+    *rest = gg_span_from(*rest, head.length);
+    *item = (struct item){.detail = gg_span("")};
     if (gg_span_skip(rest, "("))
-        gg_span_next(rest, ')', brackets);
+        gg_span_next(rest, ')', &item->detail);
     gg_span_skip(rest, ",");
+    gg_span_next(&head, ':', &item->name);
+    for (struct gg_span part; gg_span_next(&head, ':', &part);)
+        if (!gg_span_number(part, UINT16_MAX, &item->count))
+            item->count = 0;
+    /* A GPU that has no file is given as gpu(CNT:2). */
+    if (gg_span_skip(&item->detail, "CNT:"))
+        gg_span_number(item->detail, UINT16_MAX, &item->count);
     return true;
 }
 
@@ -41,31 +56,29 @@ struct gg_job_gpus gg_job_gpus_parse(const char *details)
     struct gg_job_gpus gpus = {.is_known = true};
     bool has_all_indexes = true;
     struct gg_span rest = gg_span(details);
-    for (struct gg_span head, brackets; next_item(&rest, &head, &brackets);) {
-        struct gg_span name;
-        struct gg_span last = gg_span("");
-        uint64_t count = 0;
-        gg_span_next(&head, ':', &name);
-        for (struct gg_span part; gg_span_next(&head, ':', &part);)
-            last = part;
-        if (!gg_list_has("gpu,shard,mps", name))
-            continue;
-        gg_span_number(last, UINT16_MAX, &count);
+    for (struct item item; next_item(&rest, &item);) {
         uint64_t indexes = 0;
-        bool has_indexes = read_indexes(brackets, &indexes);
-        /* A GPU that is counted but has no file is given as (CNT:2), with no count before it. */
-        if (gg_span_skip(&brackets, "CNT:"))
-            gg_span_number(brackets, UINT16_MAX, &count);
-        bool is_whole = gg_span_is(name, "gpu") && count;
+        bool has_indexes = read_indexes(item.detail, &indexes);
         /* A no_consume GPU has the count 0, and still an index. */
-        if (!count && !has_indexes)
+        if (!gg_list_has("gpu,shard,mps", item.name) || (!item.count && !has_indexes))
             continue;
+        bool is_whole = gg_span_is(item.name, "gpu") && item.count;
         has_all_indexes &= has_indexes;
         gpus.indexes |= indexes;
         gpus.is_share |= !is_whole;
-        gpus.count += is_whole ? (unsigned)count : 1;
+        gpus.count += is_whole ? (unsigned)item.count : 1;
     }
     if (!has_all_indexes)
         gpus.indexes = 0;
     return gpus;
+}
+
+unsigned gg_node_gpu_count(const char *gres)
+{
+    unsigned count = 0;
+    struct gg_span rest = gg_span(gres);
+    for (struct item item; next_item(&rest, &item);)
+        if (gg_span_is(item.name, "gpu"))
+            count += (unsigned)item.count;
+    return count;
 }

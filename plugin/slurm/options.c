@@ -34,10 +34,13 @@ void gg_slurm_free(char *text)
 
 char *gg_client_keep(struct gg_client *client, char *text)
 {
-    if (text && client->owned_count < GG_COUNT(client->owned))
-        return client->owned[client->owned_count++] = text;
-    free(text);
-    return NULL;
+    char **owned = text ? realloc(client->owned, (client->owned_count + 1) * sizeof *owned) : NULL;
+    if (!owned) {
+        free(text);
+        return NULL;
+    }
+    client->owned = owned;
+    return owned[client->owned_count++] = text;
 }
 
 const char *gg_client_option(struct gg_client *client, const char *name)
@@ -151,6 +154,7 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
     client->is_step =
         is_srun && (host.is_set(host.options, "jobid") || host.is_set(host.options, "no-allocate"));
     client->is_quiet = host.is_set(host.options, "quiet");
+    client->has_task_prolog = is_srun && host.is_set(host.options, "task-prolog");
     read_demands(&client->request);
     if (client->is_step)
         return true;
@@ -164,6 +168,8 @@ void gg_client_close(struct gg_client *client)
 {
     while (client->owned_count)
         free(client->owned[--client->owned_count]);
+    free(client->owned);
+    client->owned = NULL;
 }
 
 int gg_client_error_status(void)

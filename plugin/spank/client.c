@@ -3,9 +3,9 @@
 #include "hooks.h"
 #include "submission.h"
 
-#include "gpuguard/base/environment.h"
 #include "gpuguard/base/event.h"
 #include "gpuguard/slurm/intent.h"
+#include "gpuguard/slurm/site.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@
 
 static void report_invalid_settings(const struct gg_settings *settings)
 {
-    slurm_error("gpuguard: plugstack.conf has an %s; nothing is enforced until it is mended [%s]",
+    slurm_error("gpuguard: plugstack.conf has an %s; nothing is enforced until it is fixed [%s]",
                 settings->problem, gg_code_name(GG_INVALID_SETTING));
 }
 
@@ -39,6 +39,7 @@ static void pass_on_intent(const struct gg_client *client, bool readable, unsign
     struct gg_intent intent = gg_intent_read(environ);
     add_check(&intent, client, component);
     gg_intent_add_environment(&intent, environ);
+    intent.has_task_prolog = client->has_task_prolog;
     intent.is_heterogeneous = component > 0;
     intent.is_only_step = readable && client->kind == GG_SRUN && !client->is_step;
     /* The job's own request reaches srun through variables, so it may stand beside the zero. */

@@ -7,3 +7,13 @@ foreach(name base submit device_lists device_view task_gpus node_diagnosis launc
   add_test(NAME unit.${name} COMMAND unit_${name})
 endforeach()
 target_link_libraries(unit_properties PRIVATE fuzz_targets)
+
+add_library(sample_site OBJECT sample_site.c main.c)
+target_link_libraries(sample_site PUBLIC PkgConfig::CHECK gg_submit_sanitized)
+foreach(name verdicts advice doctor)
+  add_executable(unit_${name} test_${name}.c)
+  target_link_libraries(unit_${name} PRIVATE sample_site)
+  add_test(NAME unit.${name} COMMAND unit_${name})
+endforeach()
+target_link_libraries(unit_doctor PRIVATE gg_doctor_sanitized)
+target_include_directories(unit_doctor PRIVATE ${PROJECT_SOURCE_DIR}/plugin/cli)

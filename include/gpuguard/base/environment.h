@@ -4,8 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define GG_ENV_REPORT "SLURM_GPUGUARD_REPORT" /* set by doctor: describe the client and exit */
-
 /* The value of `name` in a NULL-terminated NAME=VALUE array, or NULL. */
 const char *gg_env(char *const *environment, const char *name);
 /* The same as a number; 0 if it is missing or is not one. */

@@ -25,5 +25,7 @@ struct gg_job_state gg_controller_find_job(uint32_t job, char mark, uint32_t ind
 struct gg_job_gpus gg_controller_job_gpus(uint32_t job, const char *node);
 /* Reads one node's line of a job's GRES details, such as gpu:a100:2(IDX:0-1). Pure. */
 struct gg_job_gpus gg_job_gpus_parse(const char *details);
+/* The GPUs in a node's GRES, such as gpu:a100:4(S:0-1),shard:8. Pure. */
+unsigned gg_node_gpu_count(const char *gres);
 
 bool gg_controller_end_step(uint32_t job, uint32_t step);

@@ -6,6 +6,9 @@
 /* The plugin carries this text and then its SLURM_VERSION_NUMBER, to be read without loading it. */
 #define GG_BUILT_FOR_MARK "gpuguard-built-for="
 
+/* Doctor sets this variable, for a client to say whether its options are readable and to exit. */
+#define GG_ENV_REPORT "SLURM_GPUGUARD_REPORT"
+
 /* The release that this build is for, as 22.05. */
 struct gg_label gg_slurm_release(void);
 
@@ -13,7 +16,7 @@ struct gg_site {
     bool has_library; /* without it, only the plugstack line is looked for, in the usual place */
     char config_folder[PATH_MAX];
     char plugstack[PATH_MAX];
-    bool is_trial; /* the caller named that file */
+    bool is_draft; /* the caller named that file */
     int plugstack_error;
     struct gg_plugstack_line line;
     char plugin_dirs[PATH_MAX];
@@ -27,5 +30,11 @@ struct gg_site {
 
 /* Reads configuration files only. `plugstack` overrides where plugstack.conf is; it may be NULL. */
 void gg_site_read(const char *plugstack, struct gg_site *site);
-/* The CPUs of the largest node, or 0 if the controller does not say. */
-unsigned gg_site_most_cpus(void);
+
+/* Each is 0 if the controller does not say. */
+struct gg_node_sizes {
+    unsigned most_cpus; /* of any node */
+    unsigned own_gpus;  /* those that Slurm schedules on this host */
+};
+/* SLURMD_NODENAME names this host's node, or else its host name does. */
+struct gg_node_sizes gg_site_node_sizes(void);
