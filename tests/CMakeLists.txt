@@ -10,9 +10,8 @@ set(pytest ${CMAKE_COMMAND} -E env PYTHONDONTWRITEBYTECODE=1 GPUGUARD_BUILD=${PR
 file(GLOB cluster_tests CONFIGURE_DEPENDS cluster/test_*.py)
 foreach(file IN LISTS cluster_tests)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "cluster.\\1" name ${file})
-  add_test(NAME ${name}
-    COMMAND ${PROJECT_SOURCE_DIR}/contrib/sandbox --build ${PROJECT_BINARY_DIR} -- ${pytest} ${file})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1500)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-sandbox ${PROJECT_BINARY_DIR} ${file} ${pytest})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1500 SKIP_RETURN_CODE 77)
 endforeach()
 
 file(GLOB product_tests CONFIGURE_DEPENDS product/test_*.py)

@@ -3,7 +3,9 @@ import socket
 
 import pytest
 
+import accounting
 import cluster
+import configless
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +32,23 @@ def clean_cluster(tmp_path_factory, monkeypatch):
     cluster.settings()
     cluster.drain_queue()
     assert cluster.must("sinfo -h -p cpu,gpu -t drain,down,fail -o '%N %E'").split("\n")[0] in ("", "none", "(null)")
+
+
+@pytest.fixture
+def accounts():
+    """Adds accounts, users and QOS, and removes them after the test."""
+    assert accounting.ENABLED, "the test file needs the line '# sandbox: --accounting'"
+    database = accounting.Database()
+    yield database
+    database.restore()
+
+
+@pytest.fixture
+def publish():
+    """As `cluster.settings`, and then has the controller hand the line out to nodes and clients."""
+    assert configless.ENABLED, "the test file needs the line '# sandbox: --configless'"
+    yield configless.publish
+    configless.publish()
 
 
 @pytest.fixture(params=["optional", "required"])

@@ -38,11 +38,29 @@ def test_the_demo_runs_and_leaves_nothing(kit, user, isolated):
     assert not Path(folder).exists() and processes_of(folder) == []
 
 
-def test_without_namespaces_it_listens_on_loopback_only(kit):
-    sockets = must(f"{kit}/contrib/sandbox --build {kit} -- sh -c "
-                   "'for pid in $(cat $SANDBOX_DIR/*.process); do ss -Hltnp | grep pid=$pid,; done; true'",
-                   SANDBOX_ISOLATED="no")
-    assert [line.split()[3].rsplit(":", 1)[0] for line in sockets.splitlines()] == ["127.0.0.1"] * 4
+@pytest.mark.parametrize("option, daemons", [("", 4), ("--accounting", 5)])
+def test_without_namespaces_it_listens_on_loopback_only(kit, option, daemons):
+    folder, *sockets = must(f"{kit}/contrib/sandbox --build {kit} {option} -- sh -c 'echo $SANDBOX_DIR; "
+                            "for pid in $(cat $SANDBOX_DIR/*.process); do ss -Hltnp | grep pid=$pid,; done; true'",
+                            SANDBOX_ISOLATED="no").splitlines()
+    assert [line.split()[3].rsplit(":", 1)[0] for line in sockets] == ["127.0.0.1"] * daemons
+    assert not Path(folder).exists() and processes_of(folder) == []
+
+
+@pytest.mark.parametrize("user", ["", ORDINARY], ids=["caller", "ordinary"])
+def test_accounting_and_configless_work_together(kit, user):
+    if user and os.geteuid() != 0:
+        pytest.skip("only root can become another user")
+    result = run(f"cd / && {user}{kit}/contrib/sandbox --build {kit} --accounting --configless -- "
+                 "srun -Q printenv SLURM_JOB_ACCOUNT SLURM_CONF")
+    if result.returncode == 77:
+        pytest.skip("namespaces are forbidden here")
+    assert re.fullmatch(r"sandbox\n\S+/conf-cache/slurm.conf\n", result.stdout), result.stdout
+
+
+def test_configless_refuses_to_run_without_namespaces(kit):
+    result = run(f"{kit}/contrib/sandbox --build {kit} --configless -- true", SANDBOX_ISOLATED="no")
+    assert result.returncode == 77 and "needs namespaces" in result.stdout, result.stdout
 
 
 @pytest.mark.parametrize("isolated", ["yes", "no"])
