@@ -1,0 +1,99 @@
+"""The administrator's guide, step by step, with the lines that it prints."""
+import re
+
+import pytest
+
+from cluster import PLUGIN, SOURCE, hold, must, run, state, wait_for
+from guest import as_root, assert_silent, install, journal, leases, plugstack, wait_for_end, wait_for_node
+
+GUIDE = (SOURCE / "docs/administrators.md").read_text()
+FORGETS_ITS_GPU = "srun -p gpu echo ran"
+
+
+def example(heading, first_word):
+    """The first example that starts with the word, in the guide's section of that name."""
+    (section,) = [text for text in GUIDE.split("\n## ")[1:] if heading in text.splitlines()[0]]
+    return re.search(rf"(?m)^    ({first_word} .*)", section)[1]
+
+
+def events(name):
+    return [line for line in journal() if f"event={name} code=no-gpu-request" in line]
+
+
+@pytest.fixture
+def site_without_gpuguard(site):
+    plugstack("")
+    site.configure()
+    if PLUGIN.exists():
+        must(as_root("dpkg --purge gpuguard; rm -rf /run/gpuguard; systemctl restart slurmd"))
+        wait_for_node()
+
+
+def test_installing_needs_no_restart(site_without_gpuguard):
+    started = "systemctl show --property=InvocationID slurmd"
+    before = must(started)
+    older_job, variables = hold("-p gpu -G1")
+    assert "GPUGUARD_PORTS" not in variables
+    install()
+    plugstack(example("`log`", "optional"))
+
+    job, variables = hold("-p gpu -G1")
+    assert leases()[job] == int(variables["JUPYTER_PORT"])
+    assert "cuda:0" in run("srun -p gpu -G1 --gpu-check true").err
+    must(f"scancel {job}")
+    wait_for_end(job)
+    wait_for(lambda: job not in leases())
+    assert (state(older_job), must(started)) == ("RUNNING", before)
+
+
+def test_log_tells_only_the_journal(usual_site):
+    plugstack(example("`log`", "optional"))
+    before = events("would-refuse")
+    result = run(FORGETS_ITS_GPU)
+    assert_silent(result)
+    assert result.out == "ran\n"
+    (event,) = events("would-refuse")[len(before):]
+    assert "user=researcher" in event and event in must(as_root(example("`log`", "journalctl")))
+
+
+def test_doctor_finds_the_site_sound(usual_site):
+    plugstack(example("`log`", "optional"))
+    result = run(as_root(example("`log`", "gpuguard")))
+    assert_silent(result)
+    assert re.search(r"(?m)^ +gpu +GPU: ", result.out) and re.search(r"(?m)^ +cpu +not GPU: ", result.out), result
+
+
+def test_warn_tells_the_user_and_runs_the_job(usual_site):
+    line = example("`warn`", "optional")
+    plugstack(line)
+    result = run(FORGETS_ITS_GPU)
+    assert (result.status, result.out, result.codes) == (0, "ran\n", ["no-gpu-request"]), result
+    assert re.search(r"help_url=(\S+)", line)[1] in result.err
+
+
+def test_enforce_refuses(usual_site):
+    plugstack(example("Enforce", "optional"))
+    before = events("refused")
+    result = run(FORGETS_ITS_GPU)
+    assert (result.status, result.out, result.codes) == (1, "", ["no-gpu-request"]), result
+    assert len(events("refused")) == len(before) + 1
+    assert_silent(run("srun -p gpu -G1 true"))
+    assert_silent(run("srun -p cpu true"))
+
+
+def test_jobs_keep_their_ports_through_an_upgrade(usual_site):
+    job, variables = hold("-p gpu -G1")
+    install()
+    must(as_root("systemctl restart slurmd"))
+    assert must(f"srun --jobid={job} --overlap printenv GPUGUARD_PORTS") == variables["GPUGUARD_PORTS"]
+    assert leases()[job] == int(variables["GPUGUARD_PORT_FIRST"])
+
+
+def test_rolling_back_takes_effect_at_once(usual_site):
+    assert run(FORGETS_ITS_GPU).codes == ["no-gpu-request"]
+    plugstack(example("Roll back", "optional"))
+    result = run("srun -p gpu --gpu-check env")
+    assert_silent(result)
+    assert "SLURM_JOB_ID=" in result.out and "JUPYTER_PORT" not in result.out
+    plugstack("")
+    assert "unrecognized option '--gpu-check'" in run("srun --gpu-check true").err
