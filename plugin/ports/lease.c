@@ -150,11 +150,9 @@ static void sweep(const struct gg_lease_source *source, struct gg_range among)
     gg_lease_table_close(&table);
 }
 
-static const struct gg_range all_ports = {1, 65535};
-
 void gg_leases_hide_ended(const struct gg_lease_source *source, struct gg_lease_table *table)
 {
-    bool *ended = find_ended_lines(source, table, all_ports);
+    bool *ended = find_ended_lines(source, table, (struct gg_range){1, 65535});
     for (size_t line = 0; ended && line < table->count; line++)
         if (ended[line])
             table->leases[line].job = 0;
@@ -179,7 +177,7 @@ int gg_lease_acquire(const struct gg_lease_source *source, uint32_t job, struct 
 {
     int result = try_acquire(source, job, range, why);
     if (result == POOL_USED_UP) {
-        sweep(source, all_ports);
+        sweep(source, source->pool.ports);
         result = try_acquire(source, job, range, why);
     }
     if (result == POOL_USED_UP)

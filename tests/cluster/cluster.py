@@ -2,6 +2,7 @@
 import os
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,6 +15,9 @@ PLUGIN = Path(os.environ["SANDBOX_PLUGIN"])
 ISOLATED = os.environ["SANDBOX_ISOLATED"] == "yes"
 NODES = ("cpu1", "gpu1", "gpu2")
 RELEASE = tuple(map(int, re.findall(r"\d+", subprocess.getoutput("slurmd -V"))[:2]))
+NVIDIA_FILES = ["nvidia0", "nvidia1", "nvidia2", "nvidia3", "nvidiactl", "nvidia-uvm"]
+START_CUDA = (f"{sys.executable} -c 'import ctypes, os, sys; os.environ.update(a.split(\"=\") for a in sys.argv[1:]); "
+              "cuda = ctypes.CDLL(\"libcuda.so.1\"); print(cuda.cuInit(0), cuda.cuInit(0))' ")
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups "
 
 needs_isolation = pytest.mark.skipif(not ISOLATED, reason="needs a private /dev and /run")
@@ -165,9 +169,27 @@ def stepds(job=None):
     return [int(pid) for pid in re.findall(pattern, must("ps -eo pid,args"), re.M)]
 
 
-def rpc_count():
-    counts = re.findall(r"REQUEST_(?:NODE|PARTITION|RESERVATION)_INFO .*count:(\d+)", must("sdiag"))
-    return sum(map(int, counts))
+def rpc_count(kinds="(?:NODE|PARTITION|RESERVATION)_INFO"):
+    return sum(map(int, re.findall(rf"REQUEST_{kinds} .*count:(\d+)", must("sdiag"))))
+
+
+def job_rpc_count():
+    """squeue and scontrol show job count too."""
+    return rpc_count("JOB_INFO(?:_SINGLE)?")
+
+
+def allocate(flags=""):
+    return int(re.search(r"Granted job allocation (\d+)", run(f"salloc --no-shell {flags}").err)[1])
+
+
+def end(job):
+    must(f"scancel {job}")
+    wait_for(lambda: not run(f"squeue -hj {job}").out)
+
+
+def ports_of(command="srun env", **variables):
+    found = variables_of(must(command, **variables))
+    return {name: value for name, value in found.items() if "PORT" in name and not name.startswith("SLURM")}
 
 
 def cloud(lines):

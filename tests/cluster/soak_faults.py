@@ -1,4 +1,4 @@
-"""The faults of the soak. Each one does its damage, and mends what a node would not mend itself."""
+"""The faults of the soak. Each one does its damage, and repairs what a node would not repair itself."""
 import os
 import shutil
 import signal

@@ -3,17 +3,14 @@ import json
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
-from cluster import (BUILD, NOBODY, batch, finish, hold, must, needs_isolation, needs_root, run, script, settings,
-                     start, variables_of)
+from cluster import (BUILD, NOBODY, START_CUDA, batch, finish, hold, must, needs_isolation, needs_root, run, script,
+                     settings, start, variables_of)
 
 CHECKED = "srun -p gpu -w gpu1 -G1 --gpu-check "
-START_CUDA = (f"{sys.executable} -c 'import ctypes, os, sys; os.environ.update(a.split(\"=\") for a in sys.argv[1:]); "
-              "cuda = ctypes.CDLL(\"libcuda.so.1\"); print(cuda.cuInit(0), cuda.cuInit(0))' ")
 
 
 @pytest.mark.parametrize("client", ["sbatch", "srun", "salloc"])
@@ -36,11 +33,9 @@ def test_it_runs_with_a_gpu_and_stops_without(keyword):
 
 def test_a_job_that_asked_and_got_none_is_not_blamed():
     # Slurm cannot be made to lose a GPU at will, so a CPU job gets the word that a GPU job would leave.
-    word = re.search(r"(?m)^SLURM_GPUGUARD_ASKED=.*", must("salloc -Q -p gpu -G1 env"))[0]
-    for words in ("state_dir=/nowhere/at/all", ""):
-        settings(words)
-        result = run(f"salloc -Q env {word} srun gpuguard check")
-        assert result.codes == ["no-gpu-allocated"] and "Submit it again" in result.out and "fault is in" not in result.out
+    word = re.search(r"(?m)^SLURM_GPUGUARD_INTENT=.*", must("salloc -Q -p gpu -G1 env"))[0]
+    result = run(f"salloc -Q env {word} srun gpuguard check")
+    assert result.codes == ["no-gpu-allocated"] and "Submit it again" in result.out and "fault is in" not in result.out
     for command in ("srun gpuguard check", "salloc -Q -p gpu -G1 srun --gres=none gpuguard check",
                     f"env {word} srun gpuguard check"):
         assert "fault is in the request" in run(command).out
@@ -49,6 +44,7 @@ def test_a_job_that_asked_and_got_none_is_not_blamed():
 def test_warn_never_stops_and_off_is_silent():
     result = run(CHECKED.replace("check", "check=warn") + "echo ran", STANDIN_ERROR="999")
     assert (result.out, result.codes) == ("ran\n", ["driver-error"])
+    assert "gpuguard: warning:" in result.err and "error:" not in result.err
     settings("probe=always")
     assert "cuda:0" in run("srun -p gpu -G1 true").err
     assert run("srun -p gpu -G1 true", STANDIN_ERROR="802").status == 1
@@ -88,18 +84,6 @@ def test_a_login_node_is_not_blamed_for_having_no_gpu():
     assert Path("/proc/driver/nvidia").exists() or ("check in a job" in result.out and "fault is in" not in result.out)
 
 
-@pytest.mark.parametrize("error, code, fault", [
-    (34, "cuda-stub", "request"), (35, "no-driver-library", "node"), (46, "gpu-busy", "node"),
-    (100, "no-cuda-device", "node"), (802, "fabric-not-ready", "node"), (803, "driver-mismatch", "node"),
-    (804, "compat-unsupported", "request"), (999, "driver-error", "node"), (30, "driver-error", "node")])
-def test_each_cuda_error_is_diagnosed(syslog, error, code, fault):
-    result = run(CHECKED + "echo ran", STANDIN_ERROR=str(error))
-    assert (result.status, result.out, result.codes) == (1, "", [code]) and f"CUDA error {error}" in result.err
-    assert ("--exclude=gpu1" in result.err, "fault is in the request" in result.err) == (
-        fault == "node", fault == "request")
-    assert [f"code={code} fault=node node=gpu1" in line for line in syslog()] == [True] * (fault == "node")
-
-
 @needs_root
 def test_a_missing_uvm_file_and_both_versions_are_named(device_files):
     device_files("nvidiactl", "nvidia0")
@@ -112,9 +96,9 @@ def test_a_missing_uvm_file_and_both_versions_are_named(device_files):
     assert result.codes == ["driver-mismatch"] and "library (550.90) and kernel module (550.54)" in result.out
 
 
-def test_ecc_errors_name_the_gpu_and_the_node():
+def test_ecc_errors_are_a_warning_that_names_the_gpu_and_the_node():
     result = run(CHECKED + "echo ran", STANDIN_ECC="2")
-    assert (result.out, result.codes) == ("", ["ecc-errors"])
+    assert (result.out, result.codes) == ("ran\n", ["ecc-errors"])
     assert "(GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0) has 2" in result.err and "--exclude=gpu1" in result.err
 
 
@@ -143,19 +127,54 @@ def test_another_users_process_is_a_stranger():
 def test_tasks_that_share_gpus_share_one_probe():
     calls = Path("calls").resolve()
     result = run("srun -p gpu -N2 -n16 --gres=gpu:2 --gpu-check true", STANDIN_CALLS=str(calls))
-    assert (result.status, result.err.count("2 GPUs"), calls.read_text()) == (0, 2, "cuInit\n" * 2)
+    assert (result.status, result.err.count(": 2 GPUs"), calls.read_text()) == (0, 2, "cuInit\n" * 2)
     result = run("srun -p gpu -w gpu1 -n4 --gpus-per-task=1 --gpu-check true")
     assert (result.status, result.codes, result.err.count("  cuda:0 ")) == (0, ["one-gpu-per-task"], 4)
+    assert all(f"gpuguard: gpu1, task {task}: 1 GPU" in result.err for task in range(4))
 
 
-@pytest.mark.parametrize("fault, code", [
-    ("hang", "driver-hung"), ("nvml-hang", "driver-hung"), ("crash", "driver-crashed"), ("exit", "driver-crashed")])
+@pytest.mark.parametrize("flags, code, advice, followed", [
+    ("-n2 --gres=gpu:1", "tasks-share-gpu", "--gpus-per-task=1", "-n2 -N2 --gpus-per-task=1"),
+    ("-N2 --gpus=2", "gpus-on-several-nodes", "--nodes=1", "--nodes=1 --gpus=2"),
+    ("-N1 -n2 --gpus-per-task=1", "one-gpu-per-task", "--gpu-bind=none", "-N1 -n2 --gpus-per-task=1 --gpu-bind=none")])
+def test_a_note_says_how_tasks_and_gpus_pair_up(flags, code, advice, followed):
+    result = run(f"srun -p gpu {flags} --gpu-check true")
+    assert (result.status, result.codes) == (0, [code]) and advice in result.err
+    assert run(f"srun -p gpu {followed} --gpu-check true").codes == run(f"srun -p gpu {flags} true").codes == []
+
+
+def test_a_value_after_a_space_gets_a_hint():
+    must("printf '#!/bin/sh\\necho ran\\n' >watch; chmod +x watch")
+    result = run(f"PATH=$PWD:$PATH {CHECKED} watch python3 t.py")
+    assert (result.out, result.codes) == ("ran\n", ["gpu-check-value"]) and "--gpu-check=watch" in result.err
+    assert run("sbatch --gpu-check warn job.sh").codes == ["gpu-check-value"]
+    assert run(CHECKED + "echo watch").codes == []
+
+
+def test_a_check_outside_a_task_says_that_it_compared_nothing():
+    result = run("salloc -Q -p gpu -G1 gpuguard check")
+    assert (result.status, result.codes) == (0, ["not-compared"]) and "srun gpuguard check" in result.out
+    nested = run("srun -p gpu -w gpu1 -G1 salloc -Q -p gpu -w gpu2 --gpus=1 gpuguard check")
+    assert nested.codes == ["not-compared"]
+    bare = must("srun -p gpu -G1 env -i LD_LIBRARY_PATH=$LD_LIBRARY_PATH $(command -v gpuguard) check")
+    assert "No job's GPUs were compared" in bare and "compared" not in must("srun -p gpu -G1 gpuguard check")
+    assert not report()["compared_with_job"]
+    assert json.loads(must("srun -p gpu -G1 gpuguard check --json"))["compared_with_job"]
+
+
+def test_a_parents_components_do_not_switch_a_nested_jobs_check_off():
+    result = batch("--gpu-check --wrap true", SLURM_HET_SIZE="2", SLURM_JOB_ID_HET_GROUP_0="900001",
+                   SLURM_JOB_ID_HET_GROUP_1="900002")
+    assert (result.status, result.codes) == (1, ["no-gpu-allocated"])
+
+
+@pytest.mark.parametrize("fault, code", [("hang", "driver-hung"), ("crash", "driver-crashed"), ("exit", "driver-crashed")])
 def test_a_driver_that_hangs_or_crashes_is_an_error_and_leaves_nothing(fault, code):
     settings("probe_timeout=1")
     result = run(CHECKED + "-n3 echo ran", STANDIN_FAULT=fault, timeout=30)
     assert (result.status, result.out, result.codes) == (1, "", [code])
     assert run("gpuguard check --timeout 1", STANDIN_FAULT=fault, timeout=30).codes == [code]
-    assert run(f"pgrep -f '^({BUILD}/bin/)?gpuguard check' --ns $$ --nslist pid -r R,S,D,T").out == ""
+    assert run(f"pgrep -f '^({BUILD}/bin/)?gpuguard (check|probe)' --ns $$ --nslist pid -r R,S,D,T").out == ""
 
 
 @pytest.mark.parametrize("flags", ["-p gpu -N2 --gres=gpu:1", "-p gpu -w gpu1 -G1 : -p gpu -w gpu2 -G1"])

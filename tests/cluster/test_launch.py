@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (DIR, NOBODY, RELEASE, batch, must, needs_isolation, needs_root, run, settings, variables_of)
+from cluster import (DIR, NOBODY, NVIDIA_FILES, RELEASE, batch, job_rpc_count, must, needs_isolation, needs_root, run,
+                     settings, variables_of)
 
-NVIDIA_FILES = ["nvidia0", "nvidia1", "nvidia2", "nvidia3", "nvidiactl", "nvidia-uvm"]
 NO_GPU_ENV = [(" Name=gpu ", " Name=gpu Flags=no_gpu_env ")]
 HEALTHY = [
     "-G1", "--gres=gpu:a100:4", "-N2 --gres=gpu:2", "-n4 --gpus-per-task=1 -w gpu1", "-n6 --gpus-per-task=1",
@@ -109,8 +109,26 @@ def test_hide_gpus_hides_only_from_jobs_that_hold_none():
     assert (devices(""), devices("-G1")) == ("", "0")
     assert devices("--exclusive") != ""
     assert "CUDA_VISIBLE_DEVICES=\n" not in batch("-p gpu -G1 --wrap 'srun --gres=none env'").out
-    settings("submit=off hide_gpus=yes state_dir=/nowhere/at/all")
-    assert devices("--exclusive") != "" and devices("") is None
+    assert "ROCR_VISIBLE_DEVICES" not in must("srun -p gpu env")
+
+
+@needs_root
+def test_a_whole_node_partition_gives_gpus_that_nobody_asked_for(reconfigure, device_files):
+    device_files(*NVIDIA_FILES)
+    reconfigure("PartitionName=whole Nodes=gpu1 OverSubscribe=EXCLUSIVE")
+    settings("submit=off hide_gpus=yes")
+    result = run("srun -p whole env")
+    assert "CUDA_VISIBLE_DEVICES=\n" not in result.out
+    assert result.codes == ["step-without-gpus"] * ("SLURM_STEP_GPUS" not in result.out)
+    assert "CUDA_VISIBLE_DEVICES=\n" in run("srun -p gpu env").out
+
+
+def test_a_task_may_use_the_other_gpus_of_its_job():
+    check = "env CUDA_VISIBLE_DEVICES={} gpuguard check"
+    result = run("srun -p gpu -w gpu1 -n2 --gpus-per-task=1 " + check.format("0,1"))
+    assert (result.status, result.codes) == (0, ["device-subset"] * 2)
+    result = run("srun -p gpu -w gpu1 -n2 --gpus-per-task=1 " + check.format("1,2"))
+    assert (result.status, result.codes) == (1, ["foreign-gpus"] * 2)
 
 
 @needs_root
@@ -154,13 +172,16 @@ def test_under_a_real_device_cgroup(device_files, reconfigure):
 @needs_isolation
 def test_the_cheap_check_opens_no_gpu_loads_no_driver_and_makes_no_call():
     tracer = f"strace -f -o trace -e trace=open,openat,execve -p $(cat {DIR}/gpu1.process)"
-    before = must("sdiag | grep -c REQUEST_JOB_INFO_SINGLE || true")
+    before = job_rpc_count()
     result = run(f"{tracer} 2>attached & until [ -s attached ]; do sleep 0.05; done; "
                  "srun -p gpu -w gpu1 -G1 true; kill $!; wait")
     trace = Path("trace").read_text() if Path("trace").exists() else ""
     if "slurmstepd" not in trace:
         pytest.skip("ptrace is not allowed here")
     assert_silent(result)
-    assert '"/dev"' in trace and "leases" in trace
+    assert '"dev/dri"' in trace and "leases" in trace
     assert not any(word in trace for word in ("libcuda", "libnvidia-ml.so.1", "/dev/nvidia", "bin/gpuguard"))
-    assert must("sdiag | grep -c REQUEST_JOB_INFO_SINGLE || true") == before
+    must("srun true; srun -p gpu -n2 --gres=gpu:2 --gpu-bind=none true; salloc -Q -p gpu -G1 srun --gres=none true")
+    assert job_rpc_count() == before
+    must("srun -Q -p gpu -w gpu1 -n4 --exclusive true")
+    assert job_rpc_count() <= before + 1 and (RELEASE > (22, 5) or job_rpc_count() == before + 1)

@@ -1,35 +1,15 @@
-"""Leases, and the variables made from them."""
+"""A job's port variables, its rendezvous port and `gpuguard ports`."""
 import json
 import os
-import re
-import shutil
-import signal
 import socket
 from pathlib import Path
 
 import pytest
 
-from cluster import (BUILD, DIR, NOBODY, batch, daemons, finish, hold, leases, must, needs_isolation, needs_root, run,
-                     settings, start, state, state_dir, stepds, submit, variables_of, wait_for)
+from cluster import (NOBODY, batch, hold, leases, must, needs_isolation, ports_of, run, settings, state, submit,
+                     variables_of, wait_for)
 
-ONE_RANGE = "ports=25000-25009"
 SHOW = "sh -c 'echo $SLURMD_NODENAME $GPUGUARD_PORT_LAST $GPUGUARD_RENDEZVOUS_PORT'"
-
-
-def ports_of(command="srun env", **variables):
-    found = variables_of(must(command, **variables))
-    return {name: value for name, value in found.items() if "PORT" in name and not name.startswith("SLURM")}
-
-
-def allocate(flags=""):
-    return int(re.search(r"Granted job allocation (\d+)", run(f"salloc --no-shell {flags}").err)[1])
-
-
-def lose_epilog(job):
-    settings(ONE_RANGE + f" state_dir={DIR}/elsewhere")
-    must(f"scancel {job}")
-    wait_for(lambda: not run(f"squeue -hj {job}").out)
-    settings(ONE_RANGE)
 
 
 def test_two_jobs_on_a_node_have_different_ports(keyword):
@@ -40,144 +20,6 @@ def test_two_jobs_on_a_node_have_different_ports(keyword):
         "GPUGUARD_RENDEZVOUS_PORT": str(base + 9), "JUPYTER_PORT": str(base), "JUPYTER_PORT_RETRIES": "4",
         "VISDOM_PORT": str(base + 5), "TENSORBOARD_PORT": str(base + 6)}
     assert first["JUPYTER_PORT"] != second["JUPYTER_PORT"] and first["VISDOM_PORT"] != second["VISDOM_PORT"]
-
-
-def test_a_range_lasts_across_steps_gaps_restarts_and_upgrades():
-    settings("ports=25000-25019")
-    job = allocate()
-    step = f"srun --jobid={job} printenv GPUGUARD_PORTS"
-    own = must(step)
-    assert hold()[1]["GPUGUARD_PORTS"] != own
-    assert "GPUGUARD_PORTS" not in hold()[1], "a live job's range was taken between its steps"
-    daemons("restart cpu1")
-    assert must(step) == own
-    settings("ports=25003-25100 ports_per_job=4",
-             plugin=Path(shutil.copy(BUILD / "lib/gpuguard/gpuguard.so", ".")).resolve())
-    assert must(step) == own
-    assert int(hold()[1]["GPUGUARD_PORT_FIRST"]) > 25019
-
-
-@needs_isolation
-def test_a_table_of_format_1_is_read():
-    job = allocate()
-    must("srun true")
-    wait_for(lambda: not leases("cpu1"))
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    (state_dir("cpu1") / "leases").write_text(f"gpuguard-leases 1 {boot:45}\n{job:10} 27770 27779        1\n")
-    assert must(f"srun --jobid={job} printenv GPUGUARD_PORTS") == "27770-27779"
-
-
-def test_a_range_with_a_port_in_use_is_passed_over():
-    settings("ports=25000-25019")
-    with socket.create_server(("127.0.0.1", 25007)):
-        assert [ports_of()["GPUGUARD_PORTS"] for _ in range(2)] == ["25010-25019"] * 2
-
-
-def test_components_of_a_heterogeneous_job_do_not_overlap():
-    # Slurm puts components on different nodes, so these nodes share one table.
-    settings(f"state_dir={os.getcwd()}/state")
-    lines = must("srun -l -p cpu : -p gpu -G1 printenv GPUGUARD_PORTS GPUGUARD_RENDEZVOUS_PORT").splitlines()
-    first, second = ([line.split()[-1] for line in lines if line.split(":")[0].strip().endswith(str(n))] for n in (0, 1))
-    assert first[0] != second[0] and first[1] == second[1] == first[0].split("-")[1]
-
-
-@needs_isolation
-@pytest.mark.parametrize("ending", ["completion", "cancel", "time-out", "requeue", "killed stepd"])
-def test_the_range_comes_back(ending):
-    job, variables = hold("-t 10")
-    assert job in leases("cpu1")
-    if ending == "killed stepd":
-        for pid in stepds(job) + [int(variables["SLURM_TASK_PID"])]:
-            os.kill(pid, signal.SIGKILL)
-    must({"completion": f"scancel -f -s USR1 {job}", "time-out": f"scontrol update job={job} endtime=now+2",
-          "requeue": f"scontrol requeuehold {job}"}.get(ending, f"scancel {job}"))
-    wait_for(lambda: os.listdir(state_dir("cpu1")) == ["leases"] and not leases("cpu1"), 90)
-
-
-def test_a_lost_epilog_is_made_good_when_the_pool_runs_out():
-    settings(ONE_RANGE)
-    job, _ = hold()
-    lose_epilog(job)
-    assert job in leases("cpu1")
-    assert ports_of()["GPUGUARD_PORTS"] == "25000-25009" and job not in leases("cpu1")
-
-
-@needs_isolation
-def test_a_lease_in_doubt_is_kept():
-    settings(ONE_RANGE)
-    lost, _ = hold()
-    lose_epilog(lost)
-    job = allocate()
-    controller = int((DIR / "slurmctld.process").read_text())
-    # srun runs its prolog after the controller has created the step, and before the node hears of it.
-    Path("freeze").write_text(f"#!/bin/sh\nkill -STOP {controller}\n")
-    Path("freeze").chmod(0o755)
-    step = start(f"srun --jobid={job} --prolog=./freeze sh -c 'echo ran$GPUGUARD_PORTS >out'")
-    try:
-        wait_for(Path("out").exists, 9)
-    finally:
-        os.kill(controller, signal.SIGCONT)
-    assert finish(step).status == 0 and Path("out").read_text() == "ran\n" and lost in leases("cpu1")
-    must(f"srun --jobid={job} true")
-
-
-def test_a_reboot_empties_the_table():
-    settings(ONE_RANGE)
-    must("srun true")
-    wait_for(lambda: not leases("cpu1"))
-    (state_dir("cpu1") / "leases").write_text(f"gpuguard-leases 1 {'0' * 36:45}\n{999:10} 25000 25009        1\n")
-    assert ports_of()["GPUGUARD_PORTS"] == "25000-25009"
-
-
-def test_deleting_the_state_folder_under_a_job_gives_nobody_its_range():
-    settings(ONE_RANGE)
-    job, _ = hold()
-    shutil.rmtree(state_dir("cpu1"))
-    assert ports_of() == {}
-    assert must(f"srun --jobid={job} --overlap printenv GPUGUARD_PORTS") == "25000-25009"
-
-
-def test_an_array_larger_than_the_pool():
-    settings("ports=25000-25049")
-    body = 'p=$GPUGUARD_PORTS; if [ "$p" ]; then mkdir held.$p || echo CLASH; sleep 0.5; rmdir held.$p; fi; echo ran $p'
-    must(f"sbatch -W --array=1-40 --wrap '{body}'")
-    lines = [path.read_text() for path in Path().glob("slurm-*.out")]
-    assert len(lines) == 40 and all(line.startswith("ran") for line in lines)
-    assert len(set(lines)) == 6 and sum(line != "ran\n" for line in lines) > 5
-    wait_for(lambda: not leases("cpu1"))
-
-
-@pytest.mark.parametrize("damage, cause", [
-    ("true", "No such file"), ("mkdir -p a real; ln -s ../real a/state", "a link"),
-    ("mkdir -p a/state; chmod 777 a/state", "others can write"),
-    ("mkdir -p a/state; ln -s ../../victim a/state/leases", "cannot be opened"),
-    ("mkdir -p a/state; ln victim a/state/leases", "cannot be opened"),
-    ("mkdir -p a/state; mkfifo a/state/leases", "cannot be opened"),
-    ("mkdir -p a/state; printf '%-63s\\n' 'gpuguard-leases 2' >a/state/leases", "newer gpuguard"),
-    ("mkdir -p a/state; touch a/state/leases; (flock a/state/leases sleep 8 >/dev/null 2>&1 &)", "locked"),
-    pytest.param("mkdir -p a/state; chown 65534 a/state", "does not belong", marks=needs_root)])
-def test_a_bad_state_folder_costs_only_the_variables(syslog, damage, cause):
-    Path("victim").write_text("untouched")
-    inherited = ports_of("srun env")
-    inherited["SLURM_GPUGUARD_EXPORTED"] = variables_of(must("srun env"))["SLURM_GPUGUARD_EXPORTED"]
-    inherited.update(variables_of(inherited["SLURM_GPUGUARD_EXPORTED"].replace(",", "\n")))
-    settings(f"state_dir={os.getcwd()}/a/state/", "required")
-    must(damage)
-    result = run("srun sh -c 'env | grep -v ^SLURM | grep PORT >&2; gpuguard ports'", **inherited)
-    assert result.codes == ["no-ports"] and cause in result.out and "PORT" not in result.err
-    assert any("event=no-ports" in line and cause in line for line in syslog())
-    assert Path("victim").read_text() == "untouched" and not list(Path().glob("real/*"))
-
-
-@needs_root
-def test_a_full_state_folder_costs_only_the_variables_and_only_while_it_is_full():
-    must("mkdir small; mount -t tmpfs -o size=16k,mode=755 none small; cat /dev/zero >small/filler || true")
-    settings(f"state_dir={os.getcwd()}/small/state", "required")
-    daemons("restart cpu1")
-    result = run("srun gpuguard ports")
-    assert result.codes == ["no-ports"] and "No space left" in result.out
-    os.unlink("small/filler")
-    assert "JUPYTER_PORT" in ports_of()
 
 
 def test_a_value_that_the_user_set_stands_and_an_inherited_one_is_replaced():
@@ -263,6 +105,14 @@ def test_the_ports_command_prints_the_same_inside_and_outside():
     assert report["first"] == report["services"]["jupyter"]["port"] == leases("cpu1")[job]
     assert "@login.example.org " in report["tunnel"] and report["tunnel"] in text
     assert "has ports" in must("salloc -Q gpuguard ports")
+
+
+def test_the_ports_command_in_a_nested_or_checked_allocation_is_about_that_job():
+    must("srun sh -c 'gpuguard ports --json >outer; salloc -Q gpuguard ports --json >inner'")
+    outer, inner = (json.loads(Path(name).read_text()) for name in ("outer", "inner"))
+    assert int(inner["job"]) == int(outer["job"]) + 1 and inner["first"] not in (None, outer["first"])
+    result = run("salloc -Q -p gpu -G1 --gpu-check gpuguard ports")
+    assert (result.status, result.codes) == (0, []) and "has ports" in result.out
 
 
 def test_the_ports_command_names_the_cause_when_it_cannot_help():

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cluster import (BUILD, DIR, NODES, daemons, drain_queue, finish, hold, must, needs_root, run, script, settings, start,
-                     stepds, submit, wait_for)
+                     state_dir, stepds, submit, wait_for)
 from soak_faults import FAULTS, INSTALLED, delete_state_folder, kill_slurmstepd
 
 JOBS = int(os.environ.get("GPUGUARD_SOAK_JOBS", 200))
@@ -50,7 +50,7 @@ def start_with_small_state_disks():
 def stuck_in_gpuguard(seconds):
     """The stacks of processes that are older than `seconds`, and inside gpuguard's code."""
     old = [pid for pid, age, name in (line.split(None, 2) for line in must("ps -eo pid=,etimes=,comm=").splitlines())
-           if int(age) >= seconds and name in ("slurmstepd", "sbatch", "srun", "salloc", "gpuguard")]
+           if int(age) >= seconds and name in ("slurmstepd", "sbatch", "srun", "salloc", "gpuguard", "gpuguard-task")]
     stacks = (run(f"nsenter -t {pid} --mount --root eu-stack -m -p {pid}").out for pid in old)
     return [stack for stack in stacks if re.search(r"(?m)gpuguard(\.so)?( \(deleted\))?$", stack)]
 
@@ -99,28 +99,32 @@ def break_things(chance, lost, is_done):
 
 
 def tasks_run():
-    """Node, job, range, start and end of every task that had a range; and how many had none."""
+    """Node, job, range, the step's start, and the start and end of every task with a range; and how many had none."""
     rows = [line.split() for line in Path("tasks").read_text().splitlines()]
-    return [(node, job, ports, float(began), float(ended)) for node, job, ports, began, ended in rows
-            if ports != "none"], sum(row[2] == "none" for row in rows)
+    return [(node, job, ports, float(began) - int(age) - 1, float(began), float(ended))
+            for node, job, ports, age, began, ended in rows if ports != "none"], sum(row[2] == "none" for row in rows)
 
 
-def overlaps(tasks):
+def forgotten_between(history, began, ended):
+    """Only the state folder remembers a lease, and these tasks bind no port."""
+    return any(name == delete_state_folder.__name__ and began < finished and started < ended
+               for name, started, finished in history)
+
+
+def overlaps(tasks, history):
     by_range = defaultdict(list)
-    for node, job, ports, began, ended in tasks:
-        by_range[node, ports].append((began, ended, job))
+    for node, job, ports, leased, began, ended in tasks:
+        by_range[node, ports].append((began, ended, job, leased))
     return [(key, one, other) for key, uses in by_range.items() for one, other in itertools.combinations(sorted(uses), 2)
-            if one[2] != other[2] and other[0] < one[1]]
+            if one[2] != other[2] and other[0] < one[1] and not forgotten_between(history, min(one[3], other[3]), other[0])]
 
 
 def moved_ranges(tasks, history):
-    """Jobs whose range changed. Between two steps, only the state folder remembers it."""
-    deletions = [(began, ended) for name, began, ended in history if name == delete_state_folder.__name__]
     by_job = defaultdict(list)
-    for node, job, ports, began, ended in tasks:
-        by_job[node, job].append((began, ended, ports))
+    for node, job, ports, leased, began, _ in tasks:
+        by_job[node, job].append((began, leased, ports))
     return [key for key, uses in by_job.items() for one, other in itertools.combinations(sorted(uses), 2)
-            if one[2] != other[2] and not any(one[0] - 1 < ended and began < other[0] for began, ended in deletions)]
+            if one[2] != other[2] and not forgotten_between(history, one[1], other[0])]
 
 
 @needs_root
@@ -139,8 +143,10 @@ def test_faults_hurt_no_job_and_no_node():
     chance = random.Random(SEED)
     start_with_small_state_disks()
     script("began=$EPOCHREALTIME; sleep 0.$((RANDOM % 6))",
+           "stepd=$PPID; [[ $(</proc/$stepd/comm) == slurmstepd ]] || stepd=$(ps -o ppid= -p $stepd)",
+           "age=$(ps -o etimes= -p $stepd)",
            "run=$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}",
-           "echo $SLURMD_NODENAME $run ${GPUGUARD_PORTS:-none} $began $EPOCHREALTIME >>tasks", name="task")
+           "echo $SLURMD_NODENAME $run ${GPUGUARD_PORTS:-none} ${age:-60} $began $EPOCHREALTIME >>tasks", name="task")
     must("chmod 755 task; install -m 666 /dev/null tasks")
     orders = [(chance.choice(list(KINDS)), chance.choice(USERS)) for _ in range(JOBS)]
     lost = set()
@@ -170,12 +176,13 @@ def test_faults_hurt_no_job_and_no_node():
     assert set(stopped) <= deprived and len(stopped) + stopped_sruns <= len(deprived)
     assert "fault is in the request" not in said
     assert printed["driver-hung"] <= sum(kind == "hung driver" for kind, _ in orders)
-    assert overlaps(tasks) == [] and moved_ranges(tasks, history) == []
+    assert overlaps(tasks, history) == [] and moved_ranges(tasks, history) == []
     wait_for(lambda: not stepds() and not run("pgrep -x gpuguard -r R,S,D,T").out)
 
     # No range has leaked if every node can still hand out its whole pool.
     settings(f"ports=25000-{25000 + 10 * RANGES - 1} submit=off")
     for node in NODES:
+        (state_dir(node) / "fruitless-sweep").unlink(missing_ok=True)
         held = {hold(f"-p {node[:3]} -w {node}")[1].get("GPUGUARD_PORTS") for _ in range(RANGES)}
         assert len(held - {None}) == RANGES
     drain_queue()

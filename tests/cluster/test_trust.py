@@ -20,8 +20,9 @@ def install_for_everyone(words=""):
 
 def baited(path):
     """Every variable that gpuguard knows or might look for, set to `path`."""
-    ours = re.findall(r'"(SLURM_GPUGUARD_\w+)"', (SOURCE / "include/gpuguard/base/environment.h").read_text())
-    ours.remove("SLURM_GPUGUARD_REPORT")
+    ours = [name for file in SOURCE.glob("plugin/slurm/*.c")
+            for name in re.findall(r'"(SLURM_GPUGUARD_\w+|GPUGUARD_INTERNAL_\w+)"', file.read_text())]
+    assert len(ours) > 5
     names = ours + ["GPUGUARD_PORTS", "GPUGUARD_STATE_DIR", "STATE_DIR", "XDG_RUNTIME_DIR", "HOME", "SLURM_JOB_GPUS",
                     "SPANK_SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES", "HWLOC_PLUGINS_PATH"]
     return " ".join(f"{name}={path}" for name in names) + f" PATH={path}:$PATH LD_LIBRARY_PATH={path}:$LD_LIBRARY_PATH"
@@ -62,12 +63,12 @@ def test_the_check_runs_as_the_user_and_is_not_the_users_own_program():
     assert "cuda:0" in result.err and not Path("ran").exists() and Path("calls").stat().st_uid == 65534
 
 
-def test_the_job_chooses_neither_its_lease_nor_its_record():
+def test_the_job_chooses_neither_its_lease_nor_its_gpus():
     install_for_everyone()
-    result = batch("-p gpu -w gpu1 -G1 --wrap 'env; cat /run/gpuguard/gpus-$SLURM_JOB_ID /run/gpuguard/leases'",
+    result = batch("-p gpu -w gpu1 -G1 --wrap 'env; cat /run/gpuguard/leases'",
                    GPUGUARD_PORTS="22-31", GPUGUARD_PORT_FIRST="22", SLURM_JOB_GPUS="1,2,3", CUDA_VISIBLE_DEVICES="1,2,3")
     given = variables_of(result.out)
-    assert "gpuguard-gpus 1 0\n" in result.out and int(given["GPUGUARD_PORT_FIRST"]) >= 25000
+    assert "+job-indexes=1+" in given["SLURM_GPUGUARD_CONTEXT"] and int(given["GPUGUARD_PORT_FIRST"]) >= 25000
     assert re.search(rf" {given['SLURM_JOB_ID']} {given['GPUGUARD_PORT_FIRST']} ", result.out)
     wait_for(lambda: not leases("gpu1"))
 

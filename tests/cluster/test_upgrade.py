@@ -1,0 +1,71 @@
+"""Jobs that the released version started or queued, after its files are replaced."""
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cluster import (BUILD, SOURCE, allocate, daemons, end, hold, leases, must, needs_isolation, ports_of, run, script,
+                     settings, state_dir, submit, variables_of, wait_for)
+
+RELEASED = "baf9e11"
+pytestmark = needs_isolation
+
+
+@pytest.fixture(scope="module")
+def released():
+    git = f"git -c safe.directory='*' -C {SOURCE}"
+    if run(f"{git} cat-file -e {RELEASED}").status:
+        pytest.skip(f"this checkout's history lacks the released commit, {RELEASED}")
+    folder = BUILD / f"released-{RELEASED}"
+    if not (folder / "done").exists():
+        result = run(f"rm -rf {folder}; mkdir {folder} && cd {folder} && {git} archive {RELEASED} | tar -x && "
+                     "cmake -S . -B build -DBUILD_TESTING=OFF && cmake --build build -j2 && touch done", timeout=900)
+        assert result.status == 0, result
+    return folder / "build"
+
+
+def install(build):
+    """As a package manager does: each file is replaced by a new one."""
+    for name in ("bin/gpuguard", "lib/gpuguard/gpuguard.so", "lib/gpuguard/libgpuguard-watch.so"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        os.rename(shutil.copy(build / name, "new"), name)
+
+
+def test_running_and_queued_jobs_go_on_as_they_were(released, monkeypatch):
+    install(released)
+    settings("ports=25000-25029 hide_gpus=yes", plugin=Path("lib/gpuguard/gpuguard.so").resolve())
+    monkeypatch.setenv("PATH", f"{os.getcwd()}/bin:{os.environ['PATH']}")
+    daemons("restart cpu1 gpu1 gpu2")
+    idle = allocate()
+    idle_ports = ports_of(f"srun --jobid={idle} env")
+    sleeper, sleepers = hold()
+    assert sleepers["ROCR_VISIBLE_DEVICES"] == "", "this is not the released version"
+    waiter = script("env >before; until [ -e upgraded ]; do sleep 0.1; done",
+                    "srun -N1 -w gpu2 env >second; srun -N1 -w gpu1 env >first; gpuguard ports --json >report",
+                    "srun -N1 -w gpu1 gpuguard check && sbatch -W -p cpu --gres=none -o nested --wrap env && touch done")
+    running = submit(f"-p gpu -N2 --gres=gpu:1 --gpu-check -o running {waiter}")
+    wait_for(Path("before").exists)
+    assert (state_dir("gpu1") / f"gpus-{running}").exists()
+    queued = submit("-H --export=NONE --gpu-check -o queued --wrap true")
+
+    install(BUILD)
+    assert ports_of(f"srun --jobid={idle} env") == idle_ports
+    assert ports_of(f"srun --jobid={sleeper} --overlap env")["GPUGUARD_PORTS"] == sleepers["GPUGUARD_PORTS"]
+    assert ports_of()["GPUGUARD_PORTS"] not in (idle_ports["GPUGUARD_PORTS"], sleepers["GPUGUARD_PORTS"])
+    Path("upgraded").touch()
+    wait_for(lambda: not run(f"squeue -hj {running}").out)
+    assert Path("done").exists() and "[" not in Path("running").read_text()
+    before, first, second, nested = (variables_of(Path(name).read_text()) for name in ("before", "first", "second", "nested"))
+    assert first["JUPYTER_PORT"] == before["JUPYTER_PORT"] and before["JUPYTER_PORT"] in Path("report").read_text()
+    assert first["GPUGUARD_RENDEZVOUS_PORT"] == second["GPUGUARD_RENDEZVOUS_PORT"] == before["GPUGUARD_PORT_LAST"]
+    assert nested["JUPYTER_PORT"] == nested["GPUGUARD_PORT_FIRST"]
+    must(f"scontrol release {queued}")
+    wait_for(lambda: not run(f"squeue -hj {queued}").out)
+    assert "[no-gpu-allocated]" in Path("queued").read_text()
+
+    # No hook of the new version sees these two end.
+    end(idle)
+    end(sleeper)
+    assert len({hold()[1].get("GPUGUARD_PORTS") for _ in range(3)} - {None}) == 3
+    assert not {idle, sleeper} & set(leases("cpu1")) and os.listdir(state_dir("cpu1")) == ["leases"]
