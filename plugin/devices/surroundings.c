@@ -63,7 +63,9 @@ static void find_library_origin(struct gg_driver_report *report)
 {
     char first[PATH_MAX] = "";
     bool has_second = false;
-    for (struct gg_span rest = gg_span(getenv("LD_LIBRARY_PATH")), folder;
+    const char *folders = getenv("LD_LIBRARY_PATH");
+    /* An empty entry means the present folder, unless it is the whole list. */
+    for (struct gg_span rest = gg_span(folders && folders[0] ? folders : NULL), folder;
          gg_span_next(&rest, ':', &folder);) {
         char path[PATH_MAX];
         char real[PATH_MAX];

@@ -59,17 +59,6 @@ static const char *changes_later(char *const *environment, const struct gg_inten
     return intent->has_task_prolog ? "The step's --task-prolog" : NULL;
 }
 
-/* --gpus=[TYPE:]COUNT */
-static unsigned job_total(char *const *environment)
-{
-    struct gg_span count = gg_span("");
-    uint64_t total = 0;
-    for (struct gg_span rest = gg_span(gg_env(environment, "SLURM_GPUS")), part;
-         gg_span_next(&rest, ':', &part);)
-        count = part;
-    return gg_span_number(count, UINT32_MAX, &total) ? (unsigned)total : 0;
-}
-
 struct gg_task_variables gg_task_variables_read(char *const *environment, uint32_t job,
                                                 enum gg_step_kind kind,
                                                 const struct gg_intent *intent,
@@ -106,7 +95,7 @@ struct gg_task_variables gg_task_variables_read(char *const *environment, uint32
             {
                 .nodes = gg_env_number(environment,
                                        is_batch ? "SLURM_JOB_NUM_NODES" : "SLURM_STEP_NUM_NODES"),
-                .job_total = job_total(environment),
+                .job_total = intent->total_gpus,
                 .shares_on_purpose = gg_env(environment, "SLURM_NTASKS_PER_GPU") || facts->uses_mps,
             },
     };

@@ -40,6 +40,9 @@ static void pass_on_intent(const struct gg_client *client, bool readable, unsign
     add_check(&intent, client, component);
     gg_intent_add_environment(&intent, environ);
     intent.has_task_prolog = client->has_task_prolog;
+    const struct gg_demand *demand = gg_request_sole_demand(request);
+    bool has_total = demand && demand->scope == GG_PER_JOB && component == 0;
+    intent.total_gpus = has_total ? (unsigned)demand->count : 0;
     intent.is_heterogeneous = component > 0;
     intent.is_only_step = readable && client->kind == GG_SRUN && !client->is_step;
     /* The job's own request reaches srun through variables, so it may stand beside the zero. */

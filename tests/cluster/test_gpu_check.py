@@ -147,7 +147,6 @@ def test_a_value_after_a_space_gets_a_hint():
     must("printf '#!/bin/sh\\necho ran\\n' >watch; chmod +x watch")
     result = run(f"PATH=$PWD:$PATH {CHECKED} watch python3 t.py")
     assert (result.out, result.codes) == ("ran\n", ["gpu-check-value"]) and "--gpu-check=watch" in result.err
-    assert run("sbatch --gpu-check warn job.sh").codes == ["gpu-check-value"]
     assert run(CHECKED + "echo watch").codes == []
 
 

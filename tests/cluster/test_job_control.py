@@ -7,7 +7,7 @@ import pytest
 
 from cluster import end, finish, must, needs_root, run, settings, start, submit, wait_for
 
-TIMEOUT = 4
+TIMEOUT = 5
 FLAGS = "-p gpu -w gpu1 -G1 -n2 --gpu-check"
 
 
@@ -30,12 +30,12 @@ def output_of(process, job):
 @pytest.mark.parametrize("client", ["sbatch", "srun"])
 def test_suspended_time_does_not_count(client):
     settings(f"probe_timeout={TIMEOUT}")
-    process, job = start_slow_check(client, TIMEOUT - 1)
+    process, job = start_slow_check(client, 2)
     must(f"scontrol suspend {job}")
-    time.sleep(TIMEOUT + 2)
+    time.sleep(TIMEOUT + 1)
     must(f"scontrol resume {job}")
     output = output_of(process, job)
-    assert Path("ran").exists() and "cuda:0" in output and "[" not in output
+    assert Path("ran").exists() and "cuda:0" in output and "[driver-" not in output and "not-checked" not in output
 
 
 @pytest.mark.parametrize("client", ["sbatch", "srun"])

@@ -99,7 +99,7 @@ def test_a_range_whose_job_ended_unseen_is_taken_back_when_it_is_needed(ending):
     if ending.startswith("pid"):
         must(f"sed -i '2s/.\\{{8\\}}$/       1/' {state_dir('cpu1')}/leases")
     assert job in leases("cpu1")
-    assert '"leases":[]' in "".join(run(f"nsenter -mt $(cat {DIR}/cpu1.process) gpuguard doctor --json").out.split())
+    assert '"leases":[]' in "".join(run(f"nsenter -m -t $(cat {DIR}/cpu1.process) gpuguard doctor --json").out.split())
     assert ports_of()["GPUGUARD_PORTS"] == "25000-25009" and job not in leases("cpu1")
 
 

@@ -56,7 +56,8 @@ def test_running_and_queued_jobs_go_on_as_they_were(released, monkeypatch):
     Path("upgraded").touch()
     wait_for(lambda: not run(f"squeue -hj {running}").out)
     assert Path("done").exists() and "[" not in Path("running").read_text()
-    before, first, second, nested = (variables_of(Path(name).read_text()) for name in ("before", "first", "second", "nested"))
+    before, first, second, nested = (variables_of(Path(name).read_text())
+                                     for name in ("before", "first", "second", "nested"))
     assert first["JUPYTER_PORT"] == before["JUPYTER_PORT"] and before["JUPYTER_PORT"] in Path("report").read_text()
     assert first["GPUGUARD_RENDEZVOUS_PORT"] == second["GPUGUARD_RENDEZVOUS_PORT"] == before["GPUGUARD_PORT_LAST"]
     assert nested["JUPYTER_PORT"] == nested["GPUGUARD_PORT_FIRST"]
