@@ -70,25 +70,15 @@ def srun(plugin, tasks, *flags):
     wait_for(lambda: not must("squeue -h"))
     if plugin:
         settings(plugin=plugin)
+    else:
+        (DIR / "plugstack.conf").write_text("")
     return timed(["srun", *GPU_JOB, "-w", "gpu1", f"-n{tasks}", "--overcommit", *flags, "true"])
-
-
-def after_restart(plugin, tasks):
-    """slurmd decides at its start whether jobs get a SPANK prolog."""
-    drain_queue()
-    (DIR / "plugstack.conf").write_text(f"optional {plugin}\n" if plugin else "")
-    daemons("restart gpu1")
-    return median(srun(plugin, tasks) for _ in range(9))
 
 
 def measure_srun(rounds):
     for tasks in (1, 64):
-        blocks = interleave(rounds // 60 + 1, none=partial(after_restart, None, tasks),
-                            ours=partial(after_restart, PLUGIN, tasks))
-        after_restart(PLUGIN, tasks)
-        samples = interleave(rounds // 2, floor=partial(srun, EMPTY, tasks), ours=partial(srun, PLUGIN, tasks))
-        print(f"| `srun true`, {tasks} task{'s' * (tasks > 1)} | {median(samples['floor']):.2f} ms | "
-              f"{ratio(samples['ours'], samples['floor'])} | {ratio(blocks['ours'], blocks['none'])} |")
+        row(f"`srun true`, {tasks} task{'s' * (tasks > 1)}", interleave(
+            rounds // 2, none=partial(srun, None, tasks), floor=partial(srun, EMPTY, tasks), ours=partial(srun, PLUGIN, tasks)))
 
 
 def measure_rule(rounds):

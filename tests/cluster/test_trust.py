@@ -76,7 +76,7 @@ def test_the_job_chooses_neither_its_lease_nor_its_gpus():
 def test_an_option_value_that_gets_past_the_client_is_only_text():
     value = "%n%s$(touch ran);`touch ran`" + "x" * 5000
     result = run(f"srun env {SLURMS_OPTION}={shlex.quote(value)} SLURM_SPANK_{SLURMS_OPTION}={shlex.quote(value)} "
-                 f"SLURM_GPUGUARD_CHECK={shlex.quote(value)} "
+                 f"SLURM_GPUGUARD_INTENT=check=1+%n=%n SLURM_GPUGUARD_CONTEXT={shlex.quote(value)} "
                  f"srun --overlap --export=ALL,SLURM_SPANK_{SLURMS_OPTION}=%n%n echo fine")
     assert (result.status, result.out) == (0, "fine\n") and not Path("ran").exists()
 
