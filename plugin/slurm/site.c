@@ -8,6 +8,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 static void read_plugstack(struct gg_site *site, const char *usual)
 {
@@ -38,6 +39,18 @@ static bool constrains_devices(struct gg_span text)
     return constrains;
 }
 
+/* Slurm takes a plugin's name with or without its `prefix`, such as task/. */
+static bool has_plugin(const char *plugins, const char *prefix, const char *name)
+{
+    for (struct gg_span rest = gg_span(plugins), item; gg_span_next(&rest, ',', &item);) {
+        item = gg_span_trim(item);
+        gg_span_skip(&item, prefix);
+        if (gg_span_is(item, name))
+            return true;
+    }
+    return false;
+}
+
 static struct gg_range mpi_ports(const char *parameters)
 {
     struct gg_range range = {0, 0};
@@ -63,11 +76,11 @@ static int read_configuration(void *context)
         site->srun_ports = (struct gg_range){conf->srun_port_range[0], conf->srun_port_range[1]};
     site->mpi_ports = mpi_ports(conf->mpi_params);
     site->is_private = conf->private_data & (PRIVATE_DATA_PARTITIONS | PRIVATE_DATA_NODES);
-    site->runs_lua = gg_span_find(gg_span(conf->job_submit_plugins), "lua") >= 0;
+    site->runs_lua = has_plugin(conf->job_submit_plugins, "job_submit/", "lua");
     site->slurmd_user = conf->slurmd_user_id;
 
     char *cgroup_conf = gg_read_file(path_of("cgroup.conf"), 1 << 20, NULL);
-    site->devices_are_open = gg_span_find(gg_span(conf->task_plugin), "cgroup") < 0 ||
+    site->devices_are_open = !has_plugin(conf->task_plugin, "task/", "cgroup") ||
                              (cgroup_conf && !constrains_devices(gg_span(cgroup_conf)));
     free(cgroup_conf);
     return 0;
@@ -75,7 +88,7 @@ static int read_configuration(void *context)
 
 void gg_site_read(const char *plugstack, struct gg_site *site)
 {
-    *site = (struct gg_site){.is_trial = plugstack != NULL};
+    *site = (struct gg_site){.is_draft = plugstack != NULL};
     gg_span_copy(gg_span(plugstack), site->plugstack, sizeof site->plugstack);
     struct gg_site *shared = gg_shared_new(sizeof *shared);
     if (shared) {
@@ -93,24 +106,42 @@ void gg_site_read(const char *plugstack, struct gg_site *site)
     read_plugstack(site, usual);
 }
 
-static int find_most_cpus(void *context)
+static bool is_this_host(const node_info_t *node)
 {
-    unsigned *most = context;
+    const char *name = getenv("SLURMD_NODENAME");
+    struct utsname host;
+    if (name)
+        return gg_span_is(gg_span(node->name), name);
+    if (uname(&host) < 0)
+        return false;
+    struct gg_span short_name = {host.nodename, strcspn(host.nodename, ".")};
+    return gg_span_is(gg_span(node->node_hostname), host.nodename) ||
+           gg_span_equal(gg_span(node->node_hostname), short_name);
+}
+
+static int find_sizes(void *context)
+{
+    struct gg_node_sizes *sizes = context;
     __typeof__(&slurm_load_node) load = GG_SLURM(slurm_load_node);
     node_info_msg_t *nodes;
     if (!load || load(0, &nodes, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
         return 1;
-    for (uint32_t i = 0; i < nodes->record_count; i++)
-        if (nodes->node_array[i].cpus > *most)
-            *most = nodes->node_array[i].cpus;
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
+        const node_info_t *node = &nodes->node_array[i];
+        if (node->cpus > sizes->most_cpus)
+            sizes->most_cpus = node->cpus;
+        if (node->name && is_this_host(node))
+            sizes->own_gpus += gg_node_gpu_count(node->gres);
+    }
     return 0;
 }
 
-unsigned gg_site_most_cpus(void)
+struct gg_node_sizes gg_site_node_sizes(void)
 {
-    unsigned *shared = gg_shared_new(sizeof *shared);
-    unsigned most =
-        shared && gg_slurm_ask(find_most_cpus, shared, GG_CONTROLLER_WAIT_MS) ? *shared : 0;
+    struct gg_node_sizes sizes = {0};
+    struct gg_node_sizes *shared = gg_shared_new(sizeof *shared);
+    if (shared && gg_slurm_ask(find_sizes, shared, GG_CONTROLLER_WAIT_MS))
+        sizes = *shared;
     gg_shared_free(shared, sizeof *shared);
-    return most;
+    return sizes;
 }
