@@ -46,3 +46,4 @@ def test_cancelling_does_not_start_the_program(usual_site):
     wait_for_end(job)
     assert (state(job), Path("started").exists()) == ("CANCELLED", False), output_of(job)
     assert "[not-checked]" not in output_of(job)
+    assert " ExitCode=0:15" in must(f"scontrol show job {job}"), "the job did not end on Slurm's first signal"
