@@ -78,7 +78,7 @@ def test_a_signal_ends_all_of_it(kit, isolated):
 
 @without_real_gpus
 def test_the_hardware_test_can_pass_and_can_fail():
-    # The stand-in reads plain lists as CUDA does, but knows nothing of repeats.
+    # The stand-in reads plain lists as CUDA does, but it also accepts numbers mixed with UUIDs.
     result = run(f"{SOURCE}/tests/hardware/run {BUILD}", LD_LIBRARY_PATH=str(BUILD / "doubles"))
-    assert "same    '2,1': driver [ 2 1 ]" in result.stdout and "DIFFERS '0,1,0'" in result.stdout
+    assert "same    '2,1': driver [ 2 1 ]" in result.stdout and "DIFFERS 'GPU-a0a0a0a0,2'" in result.stdout
     assert (result.returncode, result.stdout.count("passed: "), result.stdout.count("FAILED")) == (1, 6, 0), result.stdout
