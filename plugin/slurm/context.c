@@ -126,10 +126,11 @@ bool gg_context_inherited(char *const *environment, struct gg_job_context *conte
 
 bool gg_context_here(char *const *environment, struct gg_job_context *context)
 {
-    bool is_here = gg_context_inherited(environment, context) && context->boot == this_boot();
+    if (!gg_context_inherited(environment, context))
+        return false;
     /* Some users unset the id, to keep a framework from acting on Slurm's variables. */
     uint32_t job = gg_env_number(environment, "SLURM_JOB_ID");
-    if (is_here && (!job || job == context->job || job == context->leader))
+    if (context->boot == this_boot() && (!job || job == context->job || job == context->leader))
         return true;
     gg_context_free(context);
     return false;

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from cluster import (BUILD, DIR, PLUGIN, Configuration, cloud, daemons, drain_queue, forget_cache, must, rpc_count, run,
-                     script, settings, wait_for)
+from cluster import (BUILD, DIR, PLUGIN, Configuration, cloud, forget_cache, must, rpc_count, run, script, settings,
+                     wait_for)
 from timing import interleave, ratio, timed
 
 EMPTY, LOOK_UP = BUILD / "doubles/empty.so", BUILD / "doubles/look_up.so"
@@ -78,7 +78,8 @@ def srun(plugin, tasks, *flags):
 def measure_srun(rounds):
     for tasks in (1, 64):
         row(f"`srun true`, {tasks} task{'s' * (tasks > 1)}", interleave(
-            rounds // 2, none=partial(srun, None, tasks), floor=partial(srun, EMPTY, tasks), ours=partial(srun, PLUGIN, tasks)))
+            rounds // 2, none=partial(srun, None, tasks), floor=partial(srun, EMPTY, tasks),
+            ours=partial(srun, PLUGIN, tasks)))
 
 
 def measure_rule(rounds):

@@ -76,3 +76,9 @@ def test_links_and_named_files_exist(path):
     for named in re.findall(r"(?<![\w/])((?:contrib|tests|plugin|include|cmake)/[\w./-]*\w)", text):
         assert (SOURCE / named).exists(), named
     assert path.name == "README.md" or f"(docs/{path.name})" in PAGES[0].read_text()
+
+
+def test_every_finding_is_named_by_a_unit_test():
+    codes = re.findall(r'(?m)^GG_FINDING\(\w+, "(.*?)"', (SOURCE / "include/gpuguard/base/catalogue.def").read_text())
+    tests = "".join(path.read_text() for path in SOURCE.glob("tests/unit/test_*.c"))
+    assert codes and [code for code in codes if code not in tests] == []

@@ -138,7 +138,6 @@ START_TEST(a_task_for_which_slurm_lists_no_gpu)
 END_TEST
 
 static const struct {
-    bool asks;
     const char *settings;
     const char *files;
     struct gg_allocation allocation;
@@ -146,20 +145,21 @@ static const struct {
     bool is_batch;
     bool is_later_node;
     bool may_hold;
+    bool asks;
 } questions[] = {
-    {false, "hide_gpus=yes", .files = ""},
-    {false, "hide_gpus=yes", "01", .is_batch = true},
-    {false, "", "01", .allocation = {.indexes = "1", .job_asked = true}, .option = GG_CHECK_STOP},
-    {false, "", "01", .allocation = {.on_node = 2, .job_asked = true}},
-    {false, "", "01", .allocation.wants_none = true, .may_hold = true},
-    {false, "", "01", .is_later_node = true, .may_hold = true},
-    {false, "launch=off", "01", .may_hold = true},
-    {true, "", .files = "01"},
-    {true, "", "", .may_hold = true},
-    {true, "hide_gpus=yes", "01", .is_later_node = true},
-    {true, "", "", .allocation.on_node = 2},
-    {true, "", "01", .allocation.job_asked = true, .is_batch = true},
-    {true, "", "01", .allocation.indexes = "1", .option = GG_CHECK_WATCH},
+    {"hide_gpus=yes", .files = ""},
+    {"hide_gpus=yes", "01", .is_batch = true},
+    {"", "01", .allocation = {.indexes = "1", .job_asked = true}, .option = GG_CHECK_STOP},
+    {"", "01", .allocation = {.on_node = 2, .job_asked = true}},
+    {"", "01", .allocation.wants_none = true, .may_hold = true},
+    {"", "01", .is_later_node = true, .may_hold = true},
+    {"launch=off", "01", .may_hold = true},
+    {"", .files = "01", .asks = true},
+    {"", "", .may_hold = true, .asks = true},
+    {"hide_gpus=yes", "01", .is_later_node = true, .asks = true},
+    {"", "", .allocation.on_node = 2, .asks = true},
+    {"", "01", .allocation.job_asked = true, .is_batch = true, .asks = true},
+    {"", "01", .allocation.indexes = "1", .option = GG_CHECK_WATCH, .asks = true},
 };
 
 START_TEST(the_controller_is_asked_only_in_doubt)

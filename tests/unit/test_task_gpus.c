@@ -110,15 +110,17 @@ static const struct story {
 
     /* How tasks and GPUs pair up. */
     {"0123", "0", CUDA "0", "tasks-share-gpu/note/nobody", "--gpus-per-task=1", .cards = "0",
-     .layout = {1, 2}},
+     .layout = {.nodes = 1, .tasks_here = 2}},
     {"0123", "0", CUDA "0", .findings = "", .cards = "0",
-     .layout = {1, 2, .shares_on_purpose = true}},
+     .layout = {.nodes = 1, .tasks_here = 2, .shares_on_purpose = true}},
     {"0123", "0", CUDA "0", "one-gpu-per-task/note/nobody", "--gpu-bind=none", .cards = "0",
-     .on_node = 2, .layout = {1, 2}},
-    {"0123", "0,1", CUDA "0,1", .findings = "", .cards = "01", .layout = {1, 2, 2}},
+     .on_node = 2, .layout = {.nodes = 1, .tasks_here = 2}},
+    {"0123", "0,1", CUDA "0,1", .findings = "", .cards = "01",
+     .layout = {.nodes = 1, .tasks_here = 2, .job_total = 2}},
     {"0123", "0", CUDA "0", "gpus-on-several-nodes/note/nobody", "--nodes=1", .cards = "0",
-     .layout = {2, 1, 2}},
-    {"0123", "0", CUDA "0", .findings = "", .cards = "0", .layout = {16, 1, 16}},
+     .layout = {.nodes = 2, .tasks_here = 1, .job_total = 2}},
+    {"0123", "0", CUDA "0", .findings = "", .cards = "0",
+     .layout = {.nodes = 16, .tasks_here = 1, .job_total = 16}},
 };
 
 static struct gg_task_facts facts_of(const struct story *story)
