@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (BUILD, DIR, NODES, allocate, daemons, end, finish, hold, job_rpc_count, leases, must, needs_isolation,
-                     needs_root, ports_of, run, settings, start, state_dir, stepds, variables_of, wait_for)
+from cluster import (BUILD, DIR, NODES, PLUGIN, allocate, daemons, end, finish, hold, job_rpc_count, leases, must,
+                     needs_isolation, needs_root, ports_of, run, settings, start, state_dir, stepds, variables_of,
+                     wait_for)
 
 ONE_RANGE = "ports=25000-25009"
 
@@ -99,7 +100,8 @@ def test_a_range_whose_job_ended_unseen_is_taken_back_when_it_is_needed(ending):
     if ending.startswith("pid"):
         must(f"sed -i '2s/.\\{{8\\}}$/       1/' {state_dir('cpu1')}/leases")
     assert job in leases("cpu1")
-    assert '"leases":[]' in "".join(run(f"nsenter -m -t $(cat {DIR}/cpu1.process) gpuguard doctor --json").out.split())
+    Path("draft").write_text(f"optional {PLUGIN} state_dir={state_dir('cpu1')}\n")
+    assert '"leases_readable": true, "leases": []' in run("gpuguard doctor --json --plugstack draft").out
     assert ports_of()["GPUGUARD_PORTS"] == "25000-25009" and job not in leases("cpu1")
 
 
