@@ -1,0 +1,63 @@
+/* The servers that a job has listening on this node. All but gg_servers_read is pure. */
+#pragma once
+
+#include "gpuguard/base/findings.h"
+#include "gpuguard/base/settings.h"
+
+enum gg_server_kind {
+    GG_SERVER_UNKNOWN,
+    GG_SERVER_INTERNAL, /* of no use to a browser: srun, a notebook's kernel, Ray's workers */
+    GG_SERVER_JUPYTER,
+    GG_SERVER_VISDOM,
+    GG_SERVER_TENSORBOARD,
+    GG_SERVER_CODE_SERVER,
+    GG_SERVER_GRADIO,
+    GG_SERVER_STREAMLIT,
+    GG_SERVER_MLFLOW,
+    GG_SERVER_RAY,
+};
+
+enum gg_password { GG_PASSWORD_UNKNOWN, GG_PASSWORD_NONE, GG_PASSWORD_SET };
+
+struct gg_server {
+    enum gg_server_kind kind;
+    struct gg_label name; /* escaped: the kind's, or else the program's */
+    int pid;
+    unsigned port;    /* 0 for a server on `socket` */
+    char address[48]; /* where the node itself reaches it */
+    char socket[108];
+    bool is_on_network;
+    enum gg_password password;
+    bool uses_tls;
+    char path[256];  /* the URL's, escaped for it; empty for / */
+    char token[768]; /* likewise */
+};
+
+/* A list that grows, in the order of the ports. Start it zeroed, and end it with gg_servers_free. */
+struct gg_servers {
+    size_t count;
+    struct gg_server *items;
+};
+
+/* What marks a job's processes. Their descendants count too. */
+struct gg_job_marks {
+    const char *variable; /* NAME=VALUE in the environment */
+    const char *cgroup;   /* a part of the path */
+};
+
+/* Reads /proc and Jupyter's own record of itself. It connects to nothing. */
+struct gg_servers gg_servers_read(struct gg_job_marks marks);
+void gg_servers_free(struct gg_servers *servers);
+
+/* Sets the kind, name and password of a server with a port. Both texts are as /proc has them. */
+void gg_server_identify(struct gg_server *server, struct gg_span command_line,
+                        struct gg_span environment);
+/* Adds what Jupyter's jpserver-PID.json says. False if that is about a server on another port. */
+bool gg_server_add_jupyter_record(struct gg_server *server, const char *record);
+/* Reads one line of /proc/net/tcp or tcp6. False unless it is a listening socket. */
+bool gg_server_from_socket_line(struct gg_span line, struct gg_server *server, uint64_t *inode);
+
+/* True for a server that is known to have pages for a browser. */
+bool gg_server_is_web(const struct gg_server *server);
+/* Finds open-server. */
+void gg_check_servers(const struct gg_servers *servers, struct gg_findings *findings);

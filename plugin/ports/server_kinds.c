@@ -1,0 +1,156 @@
+/* Telling a server by its command line, and whether it asks for a password. */
+#include "gpuguard/ports/servers.h"
+
+#include <string.h>
+
+/* The first match counts. The globs are for the program's path, its module, or its -c text. */
+static const struct kind {
+    enum gg_server_kind kind;
+    const char *name;
+    const char *programs;
+    enum gg_password password;
+    const char *loopback_flag;
+} kinds[] = {
+    {GG_SERVER_INTERNAL, "Slurm", "srun,*/srun,salloc,*/salloc,sbatch,*/sbatch", GG_PASSWORD_SET, NULL},
+    {GG_SERVER_INTERNAL, "Jupyter kernel", "*ipykernel*", GG_PASSWORD_SET, NULL},
+    {GG_SERVER_INTERNAL, "TensorBoard data", "*tensorboard_data_server*", GG_PASSWORD_UNKNOWN, NULL},
+    {GG_SERVER_RAY, "Ray", "*/ray/dashboard/dashboard.py,ray-dashboard*", GG_PASSWORD_NONE,
+     "--dashboard-host=127.0.0.1"},
+    {GG_SERVER_INTERNAL, "Ray", "*/ray/core/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*",
+     GG_PASSWORD_UNKNOWN, NULL},
+    {GG_SERVER_JUPYTER, "Jupyter",
+     "jupyter*,*/jupyter,*/jupyter-lab,*/jupyter-notebook,*/jupyter-server,*/jupyter-nbclassic,"
+     "*/jupyterhub-singleuser,notebook,nbclassic",
+     GG_PASSWORD_UNKNOWN, "--ip=127.0.0.1"},
+    {GG_SERVER_VISDOM, "Visdom", "visdom,*/visdom,*visdom.server*", GG_PASSWORD_NONE, "-bind_local"},
+    {GG_SERVER_TENSORBOARD, "TensorBoard", "tensorboard,*/tensorboard,tensorboard.main",
+     GG_PASSWORD_NONE, "--host=127.0.0.1"},
+    {GG_SERVER_CODE_SERVER, "code-server", "code-server,*/code-server,*/code-server[-/]*",
+     GG_PASSWORD_UNKNOWN, "--bind-addr=127.0.0.1:PORT"},
+    {GG_SERVER_GRADIO, "Gradio", "gradio,*/gradio", GG_PASSWORD_UNKNOWN, NULL},
+    {GG_SERVER_STREAMLIT, "Streamlit", "streamlit,*/streamlit", GG_PASSWORD_NONE,
+     "--server.address=127.0.0.1"},
+    {GG_SERVER_MLFLOW, "MLflow", "mlflow,*/mlflow", GG_PASSWORD_NONE, "--host=127.0.0.1"},
+};
+
+static const struct kind *kind_named(enum gg_server_kind wanted)
+{
+    const struct kind *kind = kinds;
+    while (kind->kind != wanted)
+        kind++;
+    return kind;
+}
+
+/* Both kinds of text end each of their words with a NUL. */
+static bool has_word(struct gg_span words, const char *globs)
+{
+    for (struct gg_span word; gg_span_next(&words, '\0', &word);)
+        if (word.length && gg_list_matches(globs, word.at))
+            return true;
+    return false;
+}
+
+static bool is_interpreter(struct gg_span program)
+{
+    return gg_list_matches("python*,*/python*,node,*/node", program.at) &&
+           !strchr(strrchr(program.at, '/') ? strrchr(program.at, '/') : program.at, ' ') &&
+           gg_span_find(program, "/site-packages/") < 0;
+}
+
+/* Only the program counts, not its arguments: `train.py --logger tensorboard` is no TensorBoard. */
+static struct gg_span program_of(struct gg_span command_line)
+{
+    struct gg_span program = gg_span("");
+    if (!gg_span_next(&command_line, '\0', &program) || !is_interpreter(program))
+        return program;
+    for (struct gg_span word; gg_span_next(&command_line, '\0', &word) && word.length;) {
+        if (gg_list_has("-W,-X", word))
+            gg_span_next(&command_line, '\0', &word);
+        else if (word.at[0] != '-')
+            return word;
+    }
+    return program;
+}
+
+/* A Gradio app is any Python script, so only its port tells. */
+static bool has_gradios_port(unsigned port, struct gg_span command_line, struct gg_span environment)
+{
+    char setting[40];
+    gg_format(setting, sizeof setting, "GRADIO_SERVER_PORT=%u", port);
+    return is_interpreter(command_line) && ((port >= 7860 && port < 7870) || has_word(environment, setting));
+}
+
+static const struct kind *find_kind(unsigned port, struct gg_span command_line,
+                                    struct gg_span environment)
+{
+    struct gg_span program = program_of(command_line);
+    const struct kind *found = NULL;
+    for (size_t i = 0; !found && i < GG_COUNT(kinds); i++)
+        if (gg_list_matches(kinds[i].programs, program.at))
+            found = &kinds[i];
+    bool may_be_app = !found || gg_span_find(program, "ipykernel") >= 0;
+    if (may_be_app && has_gradios_port(port, command_line, environment))
+        return kind_named(GG_SERVER_GRADIO);
+    /* MLflow leaves the listening to gunicorn or uvicorn. */
+    if (!found && has_word(command_line, "mlflow.server*:*app*"))
+        return kind_named(GG_SERVER_MLFLOW);
+    return found;
+}
+
+static enum gg_password password_of(const struct kind *kind, struct gg_span command_line,
+                                    struct gg_span environment)
+{
+    if (kind->kind == GG_SERVER_VISDOM && has_word(command_line, "-enable_login"))
+        return GG_PASSWORD_SET;
+    if (kind->kind == GG_SERVER_MLFLOW && has_word(command_line, "*auth*"))
+        return GG_PASSWORD_SET;
+    if (kind->kind == GG_SERVER_RAY && has_word(environment, "RAY_AUTH_MODE=token"))
+        return GG_PASSWORD_SET;
+    if (kind->kind == GG_SERVER_CODE_SERVER &&
+        (has_word(command_line, "--auth=none") ||
+         (has_word(command_line, "--auth") && has_word(command_line, "none"))))
+        return GG_PASSWORD_NONE;
+    return kind->password;
+}
+
+void gg_server_identify(struct gg_server *server, struct gg_span command_line,
+                        struct gg_span environment)
+{
+    if (!command_line.length)
+        command_line = gg_span("");
+    const struct kind *kind = find_kind(server->port, command_line, environment);
+    if (kind) {
+        server->kind = kind->kind;
+        server->name = gg_escaped(kind->name);
+        server->password = password_of(kind, command_line, environment);
+        return;
+    }
+    /* The text after python -c is no name, and may hold a secret. */
+    struct gg_span program = program_of(command_line);
+    if (strpbrk(program.at, " \n;("))
+        program = (struct gg_span){command_line.at, strcspn(command_line.at, " ")};
+    struct gg_span name = program;
+    while (gg_span_next(&program, '/', &name))
+        continue;
+    server->name = gg_escaped_part(name.at, name.length);
+}
+
+bool gg_server_is_web(const struct gg_server *server)
+{
+    return server->kind != GG_SERVER_UNKNOWN && server->kind != GG_SERVER_INTERNAL;
+}
+
+void gg_check_servers(const struct gg_servers *servers, struct gg_findings *findings)
+{
+    for (size_t i = 0; i < servers->count; i++) {
+        const struct gg_server *server = &servers->items[i];
+        if (!server->is_on_network || server->password != GG_PASSWORD_NONE)
+            continue;
+        gg_advise(gg_add_finding(findings, GG_OPEN_SERVER,
+                                 "%s on port %u has no password, and is open to the cluster's "
+                                 "network",
+                                 server->name.text, server->port),
+                  "Every user of the cluster can use it. Start it with %s: the tunnel still works.",
+                  kind_named(server->kind)->loopback_flag);
+    }
+}

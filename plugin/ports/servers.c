@@ -1,0 +1,237 @@
+/* Finding a job's processes in /proc, and the sockets on which they listen. */
+#include "gpuguard/ports/servers.h"
+
+#include "gpuguard/base/files.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PROC_FILE_MAX = 64 << 20, RECORD_MAX = 1 << 16, DEEPEST_ANCESTOR = 64 };
+
+struct listener {
+    uint64_t inode;
+    struct gg_server server;
+};
+
+struct search {
+    size_t listener_count;
+    struct listener *listeners;
+    struct gg_servers found;
+};
+
+/* The text is malloc'ed, and empty if the process is gone. */
+struct proc_file {
+    char *data;
+    struct gg_span text;
+};
+
+static struct proc_file read_proc(int pid, const char *name)
+{
+    char path[64];
+    size_t length = 0;
+    gg_format(path, sizeof path, "/proc/%d/%s", pid, name);
+    char *data = gg_read_file(path, PROC_FILE_MAX, &length);
+    return (struct proc_file){data, data ? (struct gg_span){data, length} : gg_span("")};
+}
+
+static void read_listeners(const char *table, struct search *search)
+{
+    struct proc_file file = read_proc(getpid(), table);
+    for (struct gg_span rest = file.text, line; gg_span_next(&rest, '\n', &line);) {
+        struct listener listener;
+        if (!gg_server_from_socket_line(line, &listener.server, &listener.inode))
+            continue;
+        struct listener *grown =
+            realloc(search->listeners, (search->listener_count + 1) * sizeof *grown);
+        if (!grown)
+            break;
+        search->listeners = grown;
+        grown[search->listener_count++] = listener;
+    }
+    free(file.data);
+}
+
+/* The last number on a line of /proc/PID/status, or 0. */
+static int status_number(int pid, const char *key)
+{
+    struct proc_file status = read_proc(pid, "status");
+    uint64_t number = 0;
+    for (struct gg_span rest = status.text, line, word; gg_span_next(&rest, '\n', &line);)
+        for (bool is_wanted = gg_span_skip(&line, key); is_wanted && gg_span_next_word(&line, &word);)
+            gg_span_number(word, INT_MAX, &number);
+    free(status.data);
+    return (int)number;
+}
+
+static const char *variable_in(struct gg_span environment, const char *name_and_sign)
+{
+    for (struct gg_span entry; gg_span_next(&environment, '\0', &entry);)
+        if (gg_span_skip(&entry, name_and_sign))
+            return entry.at;
+    return NULL;
+}
+
+static bool has_mark(int pid, struct gg_job_marks marks)
+{
+    struct proc_file environment = read_proc(pid, "environ");
+    struct proc_file cgroup = read_proc(pid, "cgroup");
+    bool is_marked = gg_span_find(cgroup.text, marks.cgroup) >= 0;
+    for (struct gg_span rest = environment.text, entry; gg_span_next(&rest, '\0', &entry);)
+        is_marked |= gg_span_is(entry, marks.variable);
+    free(environment.data);
+    free(cgroup.data);
+    return is_marked;
+}
+
+/* A server may have cleared its environment, or have written its title over it. */
+static bool belongs_to_job(int pid, struct gg_job_marks marks)
+{
+    for (int depth = 0; pid > 1 && depth < DEEPEST_ANCESTOR; depth++) {
+        if (has_mark(pid, marks))
+            return true;
+        pid = status_number(pid, "PPid:");
+    }
+    return false;
+}
+
+/* As Jupyter finds it, in the server's own environment and seen through its own root. */
+static void jupyter_folder(int pid, struct gg_span environment, struct gg_text *folder)
+{
+    static const char *const places[][2] = {
+        {"JUPYTER_RUNTIME_DIR=", ""},
+        {"JUPYTER_DATA_DIR=", "/runtime"},
+        {"XDG_DATA_HOME=", "/jupyter/runtime"},
+        {"HOME=", "/.local/share/jupyter/runtime"},
+    };
+    for (size_t i = 0; i < GG_COUNT(places) && !folder->length; i++) {
+        const char *base = variable_in(environment, places[i][0]);
+        if (!base && i == GG_COUNT(places) - 1)
+            base = getenv("HOME");
+        if (base && base[0])
+            gg_text_add(folder, "/proc/%d/%s%s%s", pid, base[0] == '/' ? "root" : "cwd/", base,
+                        places[i][1]);
+    }
+}
+
+/* Homes are shared between nodes, so a record of that pid counts only if its port is right too. */
+static bool add_jupyter_record(struct gg_server *server, struct gg_span environment)
+{
+    static const char *const prefixes[] = {"jpserver", "nbserver"};
+    char buffer[PATH_MAX];
+    struct gg_text folder = GG_TEXT(buffer);
+    int own_pid = status_number(server->pid, "NSpid:");
+    bool is_added = false;
+    jupyter_folder(server->pid, environment, &folder);
+    for (size_t i = 0; i < GG_COUNT(prefixes) && !is_added; i++) {
+        char path[PATH_MAX];
+        gg_format(path, sizeof path, "%s/%s-%d.json", buffer, prefixes[i],
+                  own_pid ? own_pid : server->pid);
+        char *record = gg_read_file(path, RECORD_MAX, NULL);
+        is_added = record && gg_server_add_jupyter_record(server, record);
+        free(record);
+    }
+    return is_added;
+}
+
+/* A server's workers share its socket, and it may listen on one port over both IPv4 and IPv6. */
+static void add_server(struct gg_servers *servers, const struct gg_server *server)
+{
+    for (size_t i = 0; server->port && i < servers->count; i++) {
+        struct gg_server *earlier = &servers->items[i];
+        if (earlier->port != server->port)
+            continue;
+        earlier->is_on_network |= server->is_on_network;
+        if (strchr(earlier->address, ':'))
+            memcpy(earlier->address, server->address, sizeof earlier->address);
+        return;
+    }
+    struct gg_server *grown = realloc(servers->items, (servers->count + 1) * sizeof *grown);
+    if (!grown)
+        return;
+    servers->items = grown;
+    grown[servers->count++] = *server;
+}
+
+static const struct gg_server *listener_at(DIR *folder, const char *name, const struct search *search)
+{
+    char target[64];
+    ssize_t length = readlinkat(dirfd(folder), name, target, sizeof target);
+    struct gg_span link = {target, length > 0 ? (size_t)length : 0};
+    uint64_t inode;
+    if (!gg_span_skip(&link, "socket:[") || !gg_span_take_number(&link, &inode))
+        return NULL;
+    for (size_t i = 0; i < search->listener_count; i++)
+        if (search->listeners[i].inode == inode)
+            return &search->listeners[i].server;
+    return NULL;
+}
+
+static void add_process(int pid, struct search *search)
+{
+    char path[32];
+    gg_format(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    struct proc_file command_line = read_proc(pid, "cmdline");
+    struct proc_file environment = read_proc(pid, "environ");
+    bool has_port = false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const struct gg_server *listener = listener_at(folder, entry->d_name, search);
+        if (!listener)
+            continue;
+        struct gg_server server = *listener;
+        server.pid = pid;
+        gg_server_identify(&server, command_line.text, environment.text);
+        if (server.kind == GG_SERVER_JUPYTER)
+            add_jupyter_record(&server, environment.text);
+        add_server(&search->found, &server);
+        has_port = true;
+    }
+    struct gg_server on_socket = {.pid = pid};
+    gg_server_identify(&on_socket, command_line.text, environment.text);
+    if (!has_port && on_socket.kind == GG_SERVER_JUPYTER &&
+        add_jupyter_record(&on_socket, environment.text) && access(on_socket.socket, F_OK) == 0)
+        add_server(&search->found, &on_socket);
+    free(command_line.data);
+    free(environment.data);
+    closedir(folder);
+}
+
+static int by_port(const void *left, const void *right)
+{
+    return (int)((const struct gg_server *)left)->port - (int)((const struct gg_server *)right)->port;
+}
+
+struct gg_servers gg_servers_read(struct gg_job_marks marks)
+{
+    struct search search = {0};
+    read_listeners("net/tcp", &search);
+    read_listeners("net/tcp6", &search);
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+        uint64_t pid;
+        struct stat status;
+        /* Root could read everyone's tokens, and a mark is easy to copy. */
+        if (gg_span_number(gg_span(entry->d_name), INT_MAX, &pid) &&
+            fstatat(dirfd(processes), entry->d_name, &status, 0) == 0 && status.st_uid == geteuid() &&
+            belongs_to_job((int)pid, marks))
+            add_process((int)pid, &search);
+    }
+    if (processes)
+        closedir(processes);
+    free(search.listeners);
+    if (search.found.count)
+        qsort(search.found.items, search.found.count, sizeof *search.found.items, by_port);
+    return search.found;
+}
+
+void gg_servers_free(struct gg_servers *servers)
+{
+    free(servers->items);
+    *servers = (struct gg_servers){0};
+}
