@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,6 +60,12 @@ int gg_folder_open_file(int folder, const char *name, int flags)
 
 int gg_folder_write(int folder, const char *name, const char *data, size_t length)
 {
+    /* Writing past `ulimit -f` would kill the caller with SIGXFSZ. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < length) {
+        errno = EFBIG;
+        return -1;
+    }
     char draft[128];
     gg_format(draft, sizeof draft, ".%s.%d", name, (int)getpid());
     unlinkat(folder, draft, 0);

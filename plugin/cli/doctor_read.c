@@ -143,7 +143,7 @@ struct gg_doctor_facts gg_doctor_read(const struct gg_installation *installation
     gg_doctor_read_plugin(&facts);
     read_state(settings->state_dir, facts.site->slurmd_user, &facts.state);
     if (facts.cluster) {
-        struct gg_device_view view = gg_device_view_read("/", (struct gg_device_lists){0});
+        struct gg_device_view view = gg_device_view_read("/", GG_VENDOR_UNKNOWN);
         struct gg_lease_source leases = {.find_ended = find_ended};
         facts.nodes = gg_site_node_sizes();
         facts.gpu_files = gg_view_count(&view) < 0 ? 0 : view.present;

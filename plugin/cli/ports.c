@@ -103,8 +103,9 @@ int gg_command_ports(const struct gg_arguments *arguments)
     if (arguments->operand)
         return describe_other_job(arguments->operand, arguments->json);
     /* A container, or a workflow tool, may pass on the ports without the job's other variables. */
-    if (gg_context_here(environ, &context) || gg_side_step_origin() ||
-        (!job && getenv("GPUGUARD_PORTS")))
+    bool has_only_ports = !gg_context_inherited(environ, &context) && getenv("GPUGUARD_PORTS");
+    gg_context_free(&context);
+    if (gg_context_here(environ, &context) || gg_side_step_origin() || has_only_ports)
         return describe_this_job(&context, arguments->json);
     /* salloc's shell, or an ssh session, belongs to a job without being one of its tasks. */
     return job ? describe_other_job(job, arguments->json) : describe_personal_port(arguments->json);

@@ -218,6 +218,11 @@ static bool is_known_subset(const struct comparison *comparison)
     const struct gg_task_facts *facts = comparison->facts;
     bool driver_agrees = !facts->driver || facts->view.vendor == GG_VENDOR_AMD ||
                          facts->driver->gpu_count == comparison->selection.count;
+    bool is_confined = facts->view.reachable < facts->view.present;
+    for (size_t i = 0; !is_confined && i < comparison->selection.count; i++)
+        if (owner_by_list(comparison, i) != GG_OWNER_THIS_JOB &&
+            owner_by_driver(comparison, i) != GG_OWNER_THIS_JOB)
+            return false;
     return facts->grant.is_known && was_changed(facts) && !comparison->is_renumbered &&
            driver_agrees;
 }

@@ -37,6 +37,15 @@ static bool is_unconfined(const struct gg_allocation *allocation, const struct g
            (grant->given_is_users || !gg_mask_parse(grant->given, &given) || !(given & ~own));
 }
 
+/* The user's shell may happen to have had the very list that Slurm sets. */
+static bool is_as_slurm_sets_it(const char *list, const struct gg_allocation *allocation,
+                                const struct gg_device_view *view)
+{
+    struct gg_label from_zero = gg_mask_label(gg_mask_first(gg_list_length(allocation->indexes)));
+    return gg_span_is(gg_span(allocation->indexes), list) ||
+           (view->reachable < view->present && strcmp(list, from_zero.text) == 0);
+}
+
 struct gg_grant gg_grant_at_launch(const struct gg_allocation *allocation, struct gg_job_gpus job,
                                    const struct gg_device_view *view, struct gg_device_lists lists)
 {
@@ -53,8 +62,9 @@ struct gg_grant gg_grant_at_launch(const struct gg_allocation *allocation, struc
     gg_mask_parse(allocation->indexes, &grant.indexes);
     grant.given = gg_view_list(view, lists);
     grant.given_is_users = grant.given && allocation->list_is_typed &&
-                           !gg_span_equal(gg_span(grant.given), gg_span(allocation->indexes));
+                           !is_as_slurm_sets_it(grant.given, allocation, view);
     grant.is_unconfined = is_unconfined(allocation, &grant, view);
+    grant.is_amd = view->vendor == GG_VENDOR_AMD;
     grant.seen = view->gpus;
     return grant;
 }

@@ -34,7 +34,9 @@ bool gg_launch_needs_controller(const struct gg_launch *launch,
     if (allocation->wants_none)
         return !job.is_known && launch->policy.hide_gpus;
     /* Only the controller tells a shared GPU, which comes with no variable, from a missing one. */
-    bool is_judged = launch->policy.launch != GG_OFF || launch->option > GG_CHECK_OFF;
+    bool is_judged =
+        launch->option > GG_CHECK_OFF ||
+        (launch->policy.launch != GG_OFF && launch->policy.exclusive != GG_EXCLUSIVE_ALLOW);
     return allocation->job_asked || launch->policy.hide_gpus ||
            (launch->is_first_node && is_judged);
 }

@@ -28,10 +28,14 @@ static void doubt_library(const struct evidence *evidence, struct gg_finding *fi
 }
 
 /* For a fault that the kernel module reports. Many sites supply their only libcuda by a path. */
-static void doubt_override(const struct evidence *evidence, struct gg_finding *finding)
+static void doubt_environment(const struct evidence *evidence, struct gg_finding *finding)
 {
     if (evidence->report->library_origin == GG_LIBRARY_JOBS_OVERRIDE)
         doubt_library(evidence, finding);
+    if (!evidence->circumstances.uses_mps)
+        return;
+    finding->fault = GG_FAULT_EITHER;
+    gg_advise(finding, "The job uses MPS, and a broken MPS server has the same effect.");
 }
 
 static void report_no_library(const struct evidence *evidence, struct gg_findings *findings)
@@ -90,7 +94,7 @@ static void report_no_device(const struct evidence *evidence, struct gg_findings
     gg_advise(finding, evidence->report->kernel_version[0]
                            ? "A GPU may have fallen off the bus."
                            : "NVIDIA's kernel module is not loaded.");
-    doubt_override(evidence, finding);
+    doubt_environment(evidence, finding);
 }
 
 static void report_other_error(const struct evidence *evidence, struct gg_findings *findings)
@@ -116,7 +120,7 @@ static void report_other_error(const struct evidence *evidence, struct gg_findin
                   lacks_uvm
                       ? "/dev/nvidia-uvm is missing: an administrator must load nvidia_uvm."
                       : "The nvidia_uvm module may be stuck: an administrator can reload it.");
-        doubt_override(evidence, finding);
+        doubt_environment(evidence, finding);
     }
 }
 
@@ -133,17 +137,17 @@ static void report_cuda_error(const struct evidence *evidence, struct gg_finding
         report_no_library(evidence, findings);
         break;
     case GG_CUDA_DEVICE_UNAVAILABLE:
-        doubt_override(evidence,
-                       gg_add_finding(findings, GG_GPU_BUSY,
-                                      "the GPUs are busy or unavailable (CUDA error 46)"));
+        doubt_environment(evidence,
+                          gg_add_finding(findings, GG_GPU_BUSY,
+                                         "the GPUs are busy or unavailable (CUDA error 46)"));
         break;
     case GG_CUDA_NO_DEVICE:
         report_no_device(evidence, findings);
         break;
     case GG_CUDA_SYSTEM_NOT_READY:
-        doubt_override(evidence,
-                       gg_add_finding(findings, GG_FABRIC_NOT_READY,
-                                      "the fabric manager is not ready (CUDA error 802)"));
+        doubt_environment(evidence,
+                          gg_add_finding(findings, GG_FABRIC_NOT_READY,
+                                         "the fabric manager is not ready (CUDA error 802)"));
         break;
     case GG_CUDA_DRIVER_MISMATCH:
         report_mismatch(evidence, findings);
@@ -177,11 +181,8 @@ static void report_hang_or_crash(const struct evidence *evidence, struct gg_find
                            "of this job's GPUs was not checked.");
     } else if (report->end == GG_PROBE_CRASHED) {
         doubt_library(evidence, finding);
-    } else if (evidence->circumstances.uses_mps) {
-        finding->fault = GG_FAULT_EITHER;
-        gg_advise(finding, "An MPS server that does not answer has the same effect.");
     } else {
-        doubt_override(evidence, finding);
+        doubt_environment(evidence, finding);
     }
 }
 

@@ -94,12 +94,14 @@ static void check_unlisted(const struct gg_task_facts *facts, struct gg_findings
 {
     const struct gg_grant *grant = &facts->grant;
     const struct gg_device_view *view = &facts->view;
-    if (!view->cgroup_denies || !grant->indexes || grant->is_share ||
-        gg_view_count(view) <= (int)grant->holds || view->reachable <= grant->job.count)
+    unsigned own = gg_mask_count(grant->indexes);
+    /* A site may confine a task to its own GPUs, to its step's or to its job's. */
+    if (!view->cgroup_denies || !own || grant->is_share || gg_view_count(view) <= (int)own ||
+        view->reachable == grant->holds || view->reachable == grant->job.count)
         return;
     struct gg_finding *finding =
-        gg_add_finding(findings, GG_UNLISTED_GPUS, "this step holds %u GPU%s, and can open %u",
-                       grant->holds, grant->holds == 1 ? "" : "s", view->reachable);
+        gg_add_finding(findings, GG_UNLISTED_GPUS, "this task has %u GPU%s, and can open %u", own,
+                       own == 1 ? "" : "s", view->reachable);
     gg_advise(finding, "gres.conf leaves out a GPU of this node, so every job can use that one, "
                        "and device 0 may not be this job's own. Tell the administrators.");
 }

@@ -15,8 +15,9 @@
 #define OTHER_VENDORS_FILES                                                                        \
     "neuron*,accel*,hl[0-9]*,davinci*,cambricon*,tenstorrent,mtgpu*,gcu*,xpu*,veslot*,apex_*"
 
-/* Every card that can do MIG has capabilities 1 and 2. Higher ones belong to its instances. */
-enum { LAST_GENERAL_CAPABILITY = 2 };
+/* Every card that can do MIG has capabilities 1 and 2, and the fabric's come after the instances'.
+ */
+enum { FIRST_MIG_CAPABILITY = 3, LAST_MIG_CAPABILITY = 4322 };
 
 typedef void visitor(int folder, const char *name, void *context);
 
@@ -71,7 +72,8 @@ static void visit_capability(int folder, const char *name, void *has_mig)
 {
     uint64_t minor;
     (void)folder;
-    if (is_numbered(name, "nvidia-cap", &minor) && minor > LAST_GENERAL_CAPABILITY)
+    if (is_numbered(name, "nvidia-cap", &minor) && minor >= FIRST_MIG_CAPABILITY &&
+        minor <= LAST_MIG_CAPABILITY)
         *(bool *)has_mig = true;
 }
 
@@ -179,25 +181,27 @@ static struct gg_device_view read_other(int root)
     return view.present ? view : (struct gg_device_view){0};
 }
 
-static struct gg_device_view read_view(int root, struct gg_device_lists lists)
+static struct gg_device_view read_view(int root, enum gg_vendor expected)
 {
     struct gg_device_view nvidia = read_nvidia(root);
-    if (nvidia.reachable && (lists.cuda || !lists.rocr))
+    if (nvidia.reachable && expected != GG_VENDOR_AMD)
         return nvidia;
     struct gg_device_view amd = read_amd(root);
-    if (amd.reachable)
+    /* One AMD GPU beside several of NVIDIA's that nobody may open is most likely in the CPU. */
+    if (amd.reachable &&
+        (expected == GG_VENDOR_AMD || nvidia.cgroup_denies || amd.present >= nvidia.present))
         return amd;
     if (nvidia.present)
         return nvidia;
     return amd.present ? amd : read_other(root);
 }
 
-struct gg_device_view gg_device_view_read(const char *root, struct gg_device_lists lists)
+struct gg_device_view gg_device_view_read(const char *root, enum gg_vendor expected)
 {
     int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return (struct gg_device_view){0};
-    struct gg_device_view view = read_view(folder, lists);
+    struct gg_device_view view = read_view(folder, expected);
     close(folder);
     return view;
 }

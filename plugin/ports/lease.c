@@ -12,7 +12,7 @@
 /* An empty file, whose time is that of the last sweep that found nothing to take back. */
 #define FRUITLESS_SWEEP "fruitless-sweep"
 
-enum { POOL_USED_UP = 1, SWEEP_PAUSE_SECONDS = 5 };
+enum { POOL_USED_UP = 1, FIRST_CHOICE_LEASED = 2, SWEEP_PAUSE_SECONDS = 5 };
 
 /* By port, not by range: after a change of settings, older leases are cut differently. */
 struct leased_ports {
@@ -51,9 +51,13 @@ static int acquire_in(const struct gg_lease_source *source, struct gg_lease_tabl
     }
     for (unsigned attempt = 0; attempt < gg_pool_size(source->pool); attempt++) {
         *range = gg_pool_range(source->pool, job, attempt);
-        if (is_unleased(&leased, *range) && gg_range_is_free(*range))
-            return gg_lease_table_put(table, gg_lease_table_find(table, 0),
-                                      (struct gg_lease){job, *range, getpid()}, why);
+        if (!is_unleased(&leased, *range) || !gg_range_is_free(*range))
+            continue;
+        if (source->needs_first_choice &&
+            !is_unleased(&leased, gg_pool_range(source->pool, job, 0)))
+            return FIRST_CHOICE_LEASED;
+        return gg_lease_table_put(table, gg_lease_table_find(table, 0),
+                                  (struct gg_lease){job, *range, getpid()}, why);
     }
     return POOL_USED_UP;
 }
@@ -139,8 +143,7 @@ static void sweep(const struct gg_lease_source *source, struct gg_range among)
     struct gg_lease_table table;
     if (gg_lease_table_open(source->folder, GG_TABLE_READ, &table, &why) < 0)
         return;
-    /* A question about several jobs makes the controller list all that it has. */
-    bool is_costly = count_among(&table, among) > 1;
+    bool is_costly = count_among(&table, among) > GG_FEW_LEASES;
     if (!is_costly || !swept_in_vain_just_now(source->folder)) {
         bool *ended = find_ended_lines(source, &table, among);
         if (!free_ended(source->folder, &table, ended, &why) && is_costly)
@@ -159,26 +162,16 @@ void gg_leases_hide_ended(const struct gg_lease_source *source, struct gg_lease_
     free(ended);
 }
 
-void gg_lease_clear_first_choice(const struct gg_lease_source *source, uint32_t job)
-{
-    char unused[8];
-    struct gg_text why = GG_TEXT(unused);
-    struct gg_lease_table table;
-    if (gg_lease_table_open(source->folder, GG_TABLE_READ, &table, &why) < 0)
-        return;
-    bool has_lease = gg_lease_table_find(&table, job) < table.count;
-    gg_lease_table_close(&table);
-    if (!has_lease)
-        sweep(source, gg_pool_range(source->pool, job, 0));
-}
-
 int gg_lease_acquire(const struct gg_lease_source *source, uint32_t job, struct gg_range *range,
                      struct gg_text *why)
 {
     int result = try_acquire(source, job, range, why);
-    if (result == POOL_USED_UP) {
-        sweep(source, source->pool.ports);
-        result = try_acquire(source, job, range, why);
+    if (result == POOL_USED_UP || result == FIRST_CHOICE_LEASED) {
+        struct gg_lease_source any_range = *source;
+        any_range.needs_first_choice = false;
+        sweep(source,
+              result == POOL_USED_UP ? source->pool.ports : gg_pool_range(source->pool, job, 0));
+        result = try_acquire(&any_range, job, range, why);
     }
     if (result == POOL_USED_UP)
         return gg_fail(why, "all %u ranges of the pool %u-%u are in use",

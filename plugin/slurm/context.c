@@ -36,6 +36,7 @@ static const struct gg_field fields[] = {
     FIELD("given", grant.given),
     FIELD("users-list", grant.given_is_users),
     FIELD("unconfined", grant.is_unconfined),
+    FIELD("amd", grant.is_amd),
     FIELD("minors", grant.seen.minors),
     FIELD("buses", grant.seen.buses),
     FIELD("nodes", layout.nodes),
@@ -153,8 +154,13 @@ struct gg_task_facts gg_facts_here(char *const *environment, const struct gg_job
     facts.suggest = context->suggest;
     facts.grant = context->grant;
     facts.layout = context->layout;
-    facts.view = gg_device_view_read("/", facts.lists);
-    facts.is_in_container |= context->root && context->root != gg_root_fingerprint();
+    /* Slurm sets only ROCr's list for a GPU that it knows to be AMD's. */
+    bool is_amd =
+        context->grant.holds ? context->grant.is_amd : facts.lists.rocr && !facts.lists.cuda;
+    facts.view = gg_device_view_read("/", is_amd ? GG_VENDOR_AMD : GG_VENDOR_UNKNOWN);
+    /* A container's variables also reach the jobs that are submitted from it. */
+    if (context->root)
+        facts.is_in_container = context->root != gg_root_fingerprint();
     return facts;
 }
 

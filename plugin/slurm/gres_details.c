@@ -55,19 +55,21 @@ struct gg_job_gpus gg_job_gpus_parse(const char *details)
 {
     struct gg_job_gpus gpus = {.is_known = true};
     bool has_all_indexes = true;
+    bool has_share = false;
     struct gg_span rest = gg_span(details);
     for (struct item item; next_item(&rest, &item);) {
-        uint64_t indexes = 0;
-        bool has_indexes = read_indexes(item.detail, &indexes);
-        /* A no_consume GPU has the count 0, and still an index. */
-        if (!gg_list_has("gpu,shard,mps", item.name) || (!item.count && !has_indexes))
+        /* A no_consume GPU has the count 0 and a list of indexes, which may be empty. */
+        if (!gg_list_has("gpu,shard,mps", item.name) ||
+            (!item.count && gg_span_find(item.detail, "IDX:") < 0))
             continue;
-        bool is_whole = gg_span_is(item.name, "gpu") && item.count;
-        has_all_indexes &= has_indexes;
-        gpus.indexes |= indexes;
-        gpus.is_share |= !is_whole;
-        gpus.count += is_whole ? (unsigned)item.count : 1;
+        has_all_indexes &= read_indexes(item.detail, &gpus.indexes);
+        if (gg_span_is(item.name, "gpu") && item.count)
+            gpus.count += (unsigned)item.count;
+        else
+            has_share = true;
     }
+    gpus.is_share = has_share && !gpus.count;
+    gpus.count += gpus.is_share;
     if (!has_all_indexes)
         gpus.indexes = 0;
     return gpus;

@@ -1,10 +1,12 @@
 #include "gpuguard/slurm/controller.h"
 
 #include "api.h"
+#include "gpuguard/ports/lease.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 /* All records of the job: an array or a heterogeneous job has several. NULL and errno otherwise. */
 static job_info_msg_t *load_job(uint32_t job, uint16_t flags)
@@ -94,6 +96,7 @@ struct census {
     const uint32_t *jobs;
     bool *ended;
     size_t count;
+    bool needs_all;
 };
 
 static bool ask_about_one(const struct census *census, size_t which)
@@ -122,28 +125,41 @@ static bool ask_about_all(const struct census *census)
 
 static int find_ended(void *context)
 {
-    enum { MANY_JOBS = 100 };
+    enum { MANY_JOBS = 100, SAMPLE = 8 };
     const struct census *census = context;
-    if (census->count == 1)
-        return !ask_about_one(census, 0);
-    /* A huge cluster's list of jobs may miss the deadline. The oldest job has most likely ended. */
-    size_t oldest = 0;
-    for (size_t i = 1; i < census->count; i++)
-        oldest = census->jobs[i] < census->jobs[oldest] ? i : oldest;
-    if (census->count > MANY_JOBS && !ask_about_one(census, oldest))
-        return 1;
-    return !ask_about_all(census);
+    size_t singles = census->count <= GG_FEW_LEASES ? census->count : 0;
+    /* A huge cluster's list of jobs would miss the deadline, and most of so many have ended. */
+    if (census->count > MANY_JOBS && !census->needs_all)
+        singles = SAMPLE;
+    bool has_enough = singles == census->count;
+    for (size_t i = 0; i < singles; i++) {
+        size_t which = ((size_t)getpid() + i * (census->count / singles)) % census->count;
+        if (!ask_about_one(census, which))
+            return 1;
+        has_enough |= census->ended[which];
+    }
+    return !has_enough && !ask_about_all(census);
 }
 
-void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count)
+static void take_census(const uint32_t *jobs, bool *ended, size_t count, bool needs_all)
 {
-    struct census census = {jobs, gg_shared_new(count * sizeof *ended), count};
+    struct census census = {jobs, gg_shared_new(count * sizeof *ended), count, needs_all};
     if (!census.ended)
         return;
     /* Answers that came before the deadline count. */
     gg_slurm_ask(find_ended, &census, GG_CONTROLLER_WAIT_MS);
     memcpy(ended, census.ended, count * sizeof *ended);
     gg_shared_free(census.ended, count * sizeof *ended);
+}
+
+void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count)
+{
+    take_census(jobs, ended, count, true);
+}
+
+void gg_controller_find_some_ended(const uint32_t *jobs, bool *ended, size_t count)
+{
+    take_census(jobs, ended, count, false);
 }
 
 struct gpu_question {

@@ -1,9 +1,11 @@
 #include "options.h"
 
 #include "api.h"
+#include "gpuguard/base/environment.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct {
     void *options;
@@ -153,6 +155,8 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
     client->kind = is_srun ? GG_SRUN : dlsym(RTLD_DEFAULT, "sbopt") ? GG_SBATCH : GG_SALLOC;
     client->is_step =
         is_srun && (host.is_set(host.options, "jobid") || host.is_set(host.options, "no-allocate"));
+    client->joins_other_job =
+        client->is_step && number_of("jobid") != gg_env_number(environ, "SLURM_JOB_ID");
     client->is_quiet = host.is_set(host.options, "quiet");
     client->has_task_prolog = is_srun && host.is_set(host.options, "task-prolog");
     read_demands(&client->request);

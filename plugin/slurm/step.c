@@ -5,9 +5,27 @@
 
 enum gg_step_kind gg_step_kind_of(uint32_t step)
 {
-    if (step == SLURM_BATCH_SCRIPT || step == SLURM_INTERACTIVE_STEP)
+    if (step == SLURM_BATCH_SCRIPT)
         return GG_STEP_BATCH;
+    if (step == SLURM_INTERACTIVE_STEP)
+        return GG_STEP_INTERACTIVE;
     return step == SLURM_EXTERN_CONT ? GG_STEP_EXTERN : GG_STEP_SRUN;
+}
+
+bool gg_job_is_spread(char *const *environment)
+{
+    return gg_env_number(environment, "SLURM_JOB_NUM_NODES") > 1 ||
+           gg_env_number(environment, "SLURM_HET_SIZE") > 1;
+}
+
+static uint64_t run_key(char *const *environment, const struct gg_intent *intent)
+{
+    static const char *const names[] = {"SLURM_CLUSTER_NAME", "SLURMD_NODENAME",
+                                        "SLURM_RESTART_COUNT", "SLURM_JOB_PARTITION"};
+    uint64_t key = GG_HASH_START ^ intent->job_wants_none;
+    for (size_t i = 0; i < GG_COUNT(names); i++)
+        key = gg_hash(key, gg_span(gg_env(environment, names[i])));
+    return key;
 }
 
 static uint32_t component_id(char *const *environment, const char *family, unsigned component)
@@ -64,7 +82,7 @@ struct gg_task_variables gg_task_variables_read(char *const *environment, uint32
                                                 const struct gg_intent *intent,
                                                 const struct gg_task_facts *facts)
 {
-    bool is_batch = kind == GG_STEP_BATCH;
+    bool is_batch = kind != GG_STEP_SRUN;
     uint32_t shown = gg_env_number(environment, "SLURM_JOB_ID");
     uint32_t listed = listed_leader(environment, job);
     shown = shown ? shown : job;
@@ -74,6 +92,7 @@ struct gg_task_variables gg_task_variables_read(char *const *environment, uint32
         .job_for_signals = shown,
         .is_heterogeneous = is_heterogeneous,
         .is_restarted = gg_env_number(environment, "SLURM_RESTART_COUNT") > 0,
+        .run_key = run_key(environment, intent),
         .partition = gg_env(environment, "SLURM_JOB_PARTITION"),
         .user = gg_env(environment, "SLURM_JOB_USER"),
         .changes_later = changes_later(environment, intent, facts),

@@ -51,6 +51,8 @@ static void pass_on_intent(const struct gg_client *client, bool readable, unsign
         bool asks = gg_request_asks_for_gpu(request);
         intent.job_asked = asks && component == 0;
         intent.job_wants_none = readable && !asks && !request->exclusive && component == 0;
+    } else if (client->joins_other_job) {
+        intent.job_asked = intent.job_wants_none = false;
     }
     gg_intent_pass_on(&intent);
 }

@@ -1,5 +1,4 @@
-/* In slurmstepd, as root. Of the job's environment, it reads only whether the step is the only one.
- */
+/* In slurmstepd, as root. It takes two flags from the job's environment, and no name or path. */
 #include "step.h"
 
 #include "hooks.h"
@@ -30,18 +29,25 @@ static void log_problem(enum gg_event_kind kind, const char *why)
 
 static void find_ended(const uint32_t *jobs, bool *ended, size_t count, void *folder)
 {
-    gg_controller_find_ended(jobs, ended, count);
+    gg_controller_find_some_ended(jobs, ended, count);
     for (size_t i = 0; i < count; i++)
         if (ended[i])
             gg_job_record_remove(*(int *)folder, jobs[i]);
 }
 
-static void lease_ports(const struct gg_settings *settings, int folder, struct gg_text *why)
+static char **job_environment(spank_t spank)
 {
-    struct gg_lease_source source = {folder, gg_pool_of(settings), find_ended, &folder};
-    /* The other nodes of such a step take it that this one has the job's first choice. */
-    if (step.kind == GG_STEP_SRUN && step.node_number == 0 && step.node_count > 1)
-        gg_lease_clear_first_choice(&source, step.job);
+    char **environment = NULL;
+    return spank_get_item(spank, S_JOB_ENV, &environment) == ESPANK_SUCCESS ? environment : NULL;
+}
+
+static void lease_ports(spank_t spank, const struct gg_settings *settings, int folder,
+                        struct gg_text *why)
+{
+    struct gg_lease_source source = {folder, gg_pool_of(settings), find_ended, &folder, false};
+    /* Without a batch script, the other nodes take it that the first has the job's first choice. */
+    source.needs_first_choice = step.kind == GG_STEP_SRUN && step.node_number == 0 &&
+                                gg_job_is_spread(job_environment(spank));
     struct gg_range range;
     if (gg_lease_acquire(&source, step.job, &range, why) == 0)
         step.range = range;
@@ -66,7 +72,7 @@ void gg_step_starts(spank_t spank, const struct gg_settings *settings)
     if (folder >= 0) {
         step.recorded_gpus = gg_job_record_read(folder, step.job);
         if (has_pool)
-            lease_ports(settings, folder, &why);
+            lease_ports(spank, settings, folder, &why);
         close(folder);
     }
     if (!has_pool)
@@ -80,11 +86,9 @@ void gg_step_starts(spank_t spank, const struct gg_settings *settings)
 /* A job that lies about being a lone srun only loses its own ports early. */
 static bool ends_the_job(spank_t spank)
 {
-    char **environment = NULL;
-    if (step.kind != GG_STEP_SRUN)
+    if (step.kind == GG_STEP_BATCH || step.kind == GG_STEP_EXTERN)
         return true;
-    return step.id == 0 && spank_get_item(spank, S_JOB_ENV, &environment) == ESPANK_SUCCESS &&
-           gg_intent_read(environment).is_only_step;
+    return step.id == 0 && gg_intent_read(job_environment(spank)).is_only_step;
 }
 
 void gg_step_ends(spank_t spank, const struct gg_settings *settings)

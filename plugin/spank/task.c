@@ -61,7 +61,7 @@ static void read_task(spank_t spank, const struct gg_settings *settings, struct 
     task->variables =
         gg_task_variables_read(task->environment, step->job, step->kind, &intent, &task->facts);
     const struct gg_task_variables *variables = &task->variables;
-    bool is_batch = step->kind == GG_STEP_BATCH;
+    bool is_batch = step->kind != GG_STEP_SRUN;
     task->launch = (struct gg_launch){
         .policy = gg_policy_for(settings, variables->partition),
         .option = intent.check ? intent.check : gg_check_option_typed(),

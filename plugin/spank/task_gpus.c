@@ -1,5 +1,6 @@
 /* Gathers what the launch verdict needs, and is the one place that prints and logs it. */
 #include "helpers.h"
+#include "no_gpu_note.h"
 #include "shared_answers.h"
 #include "task.h"
 
@@ -25,7 +26,15 @@ static void ask_controller(void *context, void *answer)
 {
     const struct gg_task *task = context;
     struct gg_job_gpus *gpus = answer;
-    *gpus = gg_controller_job_gpus(task->step->job, task->facts.node);
+    uint32_t job = task->step->job;
+    uint64_t run = task->variables.run_key;
+    if (gg_no_gpu_note_exists(job, run)) {
+        *gpus = (struct gg_job_gpus){.is_known = true};
+        return;
+    }
+    *gpus = gg_controller_job_gpus(job, task->facts.node);
+    if (gpus->is_known && !gpus->count && !task->variables.allocation.job_asked)
+        gg_no_gpu_note_write(job, run);
     if (!gpus->is_known)
         log_event(task, (struct gg_event){GG_EVENT_GPUS_NOT_RECORDED,
                                           .why = "the controller did not say what the job holds"});
@@ -63,13 +72,18 @@ static void report(const struct gg_task *task, const struct gg_launch_verdict *v
     struct gg_text title = gg_text_growing();
     struct gg_text text = gg_text_growing();
     gg_text_add(&title, "%s", gg_escaped(facts->node).text);
-    if (facts->grant.indexes && gg_mask_count(facts->grant.indexes) < facts->grant.holds)
+    bool tasks_differ =
+        facts->grant.indexes && gg_mask_count(facts->grant.indexes) < facts->grant.holds;
+    if (tasks_differ)
         gg_text_add(&title, ", task %u", task->number);
     if (facts->driver)
         gg_report_add_table(facts->driver, title.data, &text);
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct gg_finding *finding = &verdict->findings.items[i];
-        gg_finding_format(&text, finding, NULL);
+        struct gg_finding told = *finding;
+        if (tasks_differ && finding->severity != GG_NOTE)
+            gg_format(told.seen, sizeof told.seen, "task %u: %s", task->number, finding->seen);
+        gg_finding_format(&text, &told, NULL);
         if (!gg_launch_logs(finding))
             continue;
         struct gg_event event = gg_finding_event(finding);

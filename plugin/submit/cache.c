@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,10 +51,6 @@ char *gg_cache_read(const char *parent, uint64_t key, time_t now)
 
 void gg_cache_write(const char *parent, uint64_t key, const char *text)
 {
-    /* Writing past `ulimit -f` would kill the client with SIGXFSZ. */
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < strlen(text))
-        return;
     int folder = open_folder(parent, true);
     if (folder < 0)
         return;

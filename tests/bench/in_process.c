@@ -80,7 +80,7 @@ static void check_task(void *root)
     struct gg_allocation allocation = {.indexes = "0,1,2,3"};
     struct gg_task_facts facts = gg_task_facts_from(environ);
     struct gg_env_changes changes = {0};
-    facts.view = gg_device_view_read(root, facts.lists);
+    facts.view = gg_device_view_read(root, GG_VENDOR_UNKNOWN);
     facts.grant =
         gg_grant_at_launch(&allocation, (struct gg_job_gpus){0}, &facts.view, facts.lists);
     struct gg_launch_verdict verdict = gg_judge_launch(&launch, &facts, true);

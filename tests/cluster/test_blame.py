@@ -105,7 +105,8 @@ SHARDS = [("GresTypes=gpu", "GresTypes=gpu,shard,mps"), ("gpu:v100:2", "gpu:v100
 def test_a_shared_gpu_that_comes_without_a_list_runs(reconfigure, layout, flags):
     reconfigure(replace=layout)
     settings("launch=enforce hide_gpus=yes")
-    for result in (run(f"srun -p gpu -w gpu2 {flags} --gpu-check env"),
+    # Slurm gives a no_consume GPU an index only for as many jobs as the node has GPUs.
+    for result in (*(run(f"srun -p gpu -w gpu2 {flags} --gpu-check env") for _ in range(3)),
                    batch(f"-p gpu -w gpu2 {flags} --gpu-check --wrap 'srun env && srun gpuguard check'")):
         assert (result.status, result.codes) == (0, []) and "CUDA_VISIBLE_DEVICES=\n" not in result.out
         assert "cuda:0" in result.out + result.err

@@ -131,6 +131,8 @@ def test_tasks_that_share_gpus_share_one_probe():
     result = run("srun -p gpu -w gpu1 -n4 --gpus-per-task=1 --gpu-check true")
     assert (result.status, result.codes, result.err.count("  cuda:0 ")) == (0, ["one-gpu-per-task"], 4)
     assert all(f"gpuguard: gpu1, task {task}: 1 GPU" in result.err for task in range(4))
+    result = run("srun -p gpu -w gpu1 -n2 --gpus-per-task=1 --gpu-check=warn true", STANDIN_ERROR="999")
+    assert "warning: task 0: " in result.err and "warning: task 1: " in result.err
 
 
 @pytest.mark.parametrize("flags, code, advice, followed", [

@@ -1,10 +1,11 @@
 """The cheap check of every task: when it speaks and, above all, when it does not."""
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from cluster import (DIR, NOBODY, NVIDIA_FILES, RELEASE, batch, job_rpc_count, must, needs_isolation, needs_root, run,
+from cluster import (DIR, NOBODY, NVIDIA_FILES, RELEASE, allocate, batch, job_rpc_count, must, needs_root, run,
                      settings, variables_of)
 
 NO_GPU_ENV = [(" Name=gpu ", " Name=gpu Flags=no_gpu_env ")]
@@ -169,8 +170,31 @@ def test_under_a_real_device_cgroup(device_files, reconfigure):
     assert result.status == 0 and all(f"GPU-a{n}a{n}" in result.err for n in range(4))
 
 
-@needs_isolation
-def test_the_cheap_check_opens_no_gpu_loads_no_driver_and_makes_no_call():
+def test_a_job_without_gpus_asks_the_controller_once_on_a_node():
+    before = job_rpc_count()
+    must("salloc -Q --exclusive sh -c 'for step in 1 2 3 4; do srun -n2 true; done'")
+    assert job_rpc_count() == before + 1
+
+
+def test_a_job_that_may_write_no_file_runs():
+    assert must("ulimit -f 0; srun --exclusive echo ran") == "ran"
+    result = run("ulimit -f 0; srun -p gpu -G1 --gpu-check echo ran")
+    assert (result.out, result.codes) == ("ran\n", ["not-checked"])
+
+
+def test_what_a_job_asked_for_does_not_pass_to_a_step_of_another_job():
+    result = batch(f"-p gpu -G1 --wrap 'env -u SLURM_GPUS srun --jobid={allocate()} -p cpu -w cpu1 gpuguard check'")
+    assert result.codes == ["no-gpu-allocated"] and "fault is in the request" in result.out
+
+
+def test_a_containers_variable_is_not_a_container():
+    result = run("srun -p gpu -w gpu1 -G1 env CUDA_VISIBLE_DEVICES=3 gpuguard check", APPTAINER_CONTAINER="a.sif")
+    assert result.codes == ["foreign-gpus"]
+
+
+@needs_root
+def test_the_cheap_check_opens_no_gpu_loads_no_driver_and_makes_no_call(device_files):
+    device_files(*NVIDIA_FILES)
     tracer = f"strace -f -o trace -e trace=open,openat,execve -p $(cat {DIR}/gpu1.process)"
     before = job_rpc_count()
     result = run(f"{tracer} 2>attached & until [ -s attached ]; do sleep 0.05; done; "
@@ -179,9 +203,9 @@ def test_the_cheap_check_opens_no_gpu_loads_no_driver_and_makes_no_call():
     if "slurmstepd" not in trace:
         pytest.skip("ptrace is not allowed here")
     assert_silent(result)
-    assert '"dev/dri"' in trace and "leases" in trace
+    assert '"dev"' in trace and "leases" in trace and not re.search(r'nvidia(\d|ctl|-uvm)"', trace)
     assert not any(word in trace for word in ("libcuda", "libnvidia-ml.so.1", "/dev/nvidia", "bin/gpuguard"))
-    must("srun true; srun -p gpu -n2 --gres=gpu:2 --gpu-bind=none true; salloc -Q -p gpu -G1 srun --gres=none true")
+    must("srun -p gpu -n2 --gres=gpu:2 --gpu-bind=none true; salloc -Q -p gpu -G1 srun --gres=none true")
     assert job_rpc_count() == before
     must("srun -Q -p gpu -w gpu1 -n4 --exclusive true")
     assert job_rpc_count() <= before + 1 and (RELEASE > (22, 5) or job_rpc_count() == before + 1)

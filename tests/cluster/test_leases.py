@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from cluster import (BUILD, DIR, NODES, PLUGIN, allocate, daemons, end, finish, hold, job_rpc_count, leases, must,
-                     needs_isolation, needs_root, ports_of, run, settings, start, state_dir, stepds, variables_of,
-                     wait_for)
+                     needs_isolation, needs_root, ports_of, rpc_count, run, settings, start, state_dir, stepds,
+                     variables_of, wait_for)
 
 ONE_RANGE = "ports=25000-25009"
 
@@ -84,6 +84,7 @@ def test_a_lone_srun_gives_its_ranges_back_and_a_step_does_not():
     inner = f"srun --overlap true; grep -c \" $SLURM_JOB_ID \" {state_dir('cpu1')}/leases"
     assert must(f"srun sh -c '{inner}'") == "1"
     job = idle_allocation()
+    must(f"srun --jobid={job} --interactive --pty true")
     wait_for(lambda: not stepds(job))
     assert job in leases("cpu1")
 
@@ -118,13 +119,24 @@ def test_a_full_pool_of_idle_allocations_costs_one_question_and_then_none():
 
 
 @needs_isolation
+def test_a_large_table_of_ended_jobs_never_needs_the_list_of_all_jobs():
+    must("srun true")
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    wait_for(lambda: not leases("cpu1"))
+    (state_dir("cpu1") / "leases").write_text(f"gpuguard-leases 1 {boot:45}\n" + "".join(
+        f"{900000 + n:10} {25000 + 10 * n} {25009 + 10 * n}        1\n" for n in range(440)))
+    before = rpc_count("JOB_INFO")
+    assert ports_of() != {} and rpc_count("JOB_INFO") == before
+
+
+@needs_isolation
 def test_a_step_over_two_nodes_gets_its_first_choice_back_from_an_ended_job():
     settings("ports=25000-25019 port_vars=master")
     job = allocate("-p gpu -G1 -w gpu1")
     must(f"srun --jobid={job} true")
     end(job)
     must("srun true")
-    result = run("srun -p gpu -N2 --gres=gpu:1 true")
+    result = run("salloc -Q -p gpu -N2 --gres=gpu:1 sh -c 'srun -N1 -n1 -w gpu1 true; srun -N2 true'")
     assert (result.status, result.codes) == (0, []) and job not in leases("gpu1")
 
 

@@ -105,6 +105,7 @@ def test_the_ports_command_prints_the_same_inside_and_outside():
     assert report["first"] == report["services"]["jupyter"]["port"] == leases("cpu1")[job]
     assert "@login.example.org " in report["tunnel"] and report["tunnel"] in text
     assert "has ports" in must("salloc -Q gpuguard ports")
+    assert "ports 25000-25009" in must("SLURM_JOB_ID=987654 GPUGUARD_PORTS=25000-25009 gpuguard ports")
 
 
 def test_the_ports_command_in_a_nested_or_checked_allocation_is_about_that_job():

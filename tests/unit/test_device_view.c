@@ -52,7 +52,7 @@ static const char *describe(const struct gg_device_view *view)
 static const struct {
     const char *files;
     const char *view;
-    struct gg_device_lists lists;
+    enum gg_vendor expected;
 } nodes[] = {
     {"dev/null dev/nvidia-modeset", .view = "unknown -1 of 0:"},
     {NVIDIA "dev/nvidia-caps/nvidia-cap2", .view = "nvidia 2 of 2: 2 10"},
@@ -64,8 +64,11 @@ static const struct {
     {AMD, .view = "amd 2 of 2: 136 128"},
     {"dev/kfd dev/dri/renderD128", .view = "amd 1 of 1: 128"},
     {"dev/nvidiactl !dev/nvidia0 " AMD, .view = "amd 2 of 2: 136 128"},
-    {NVIDIA AMD, "amd 2 of 2: 136 128", {.rocr = "0"}},
-    {NVIDIA AMD, "nvidia 2 of 2: 2 10", {.cuda = "0", .rocr = "0"}},
+    {NVIDIA AMD, "amd 2 of 2: 136 128", GG_VENDOR_AMD},
+    {NVIDIA AMD, "nvidia 2 of 2: 2 10", GG_VENDOR_UNKNOWN},
+    {"dev/nvidiactl !dev/nvidia0 !dev/nvidia1 dev/kfd dev/dri/renderD128",
+     .view = "nvidia 0 of 2:"},
+    {NVIDIA "dev/nvidia-caps/nvidia-cap4323", .view = "nvidia 2 of 2: 2 10"},
     {"dev/dri/renderD128", .view = "other -1 of 1: 128"},
     {"dev/neuron0 dev/neuron1", .view = "other -1 of 2:"},
 };
@@ -83,7 +86,7 @@ START_TEST(each_node_shows_its_gpus)
     int root = open(".", O_RDONLY);
     for (char **path = words_of(nodes[_i].files, ' ', NULL); *path; path++)
         make_file(root, *path);
-    struct gg_device_view view = gg_device_view_read(".", nodes[_i].lists);
+    struct gg_device_view view = gg_device_view_read(".", nodes[_i].expected);
     ck_assert_str_eq(describe(&view), nodes[_i].view);
 }
 END_TEST

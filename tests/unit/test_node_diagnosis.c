@@ -67,6 +67,9 @@ START_TEST(other_things_that_the_job_can_explain)
                      "no-cuda-device/error/either");
     ck_assert_str_eq(diagnosed(report, "0", (struct gg_circumstances){.list_is_unproven = true}),
                      "no-cuda-device/error/either");
+    report->cuda_error = 999;
+    ck_assert_str_eq(diagnosed(report, "0", (struct gg_circumstances){.uses_mps = true}),
+                     "driver-error/error/either");
     *report = (struct gg_driver_report){.end = GG_PROBE_NO_LIBRARY, .kernel_version = "550.54"};
     ck_assert_str_eq(diagnosed(report, "0", clean), "no-driver-library/error/either");
     *report = (struct gg_driver_report){.end = GG_PROBE_DONE,

@@ -81,13 +81,13 @@ static void say_ended_below(const uint32_t *jobs, bool *ended, size_t count, voi
 START_TEST(a_full_pool_costs_one_question_and_none_soon_after)
 {
     uint32_t first_running = 0;
-    source.pool.ports.last = 21029;
+    source.pool.ports.last = 21039;
     source.find_ended = say_ended_below;
     source.context = &first_running;
-    for (uint32_t job = 1; job <= 3; job++)
+    for (uint32_t job = 1; job <= 4; job++)
         ck_assert(first_port_of(job));
     ck_assert_uint_eq(questions, 0);
-    ck_assert(!first_port_of(4));
+    ck_assert(!first_port_of(8));
     ck_assert_uint_eq(questions, 1);
     /* The pause is counted from the file's time, so the test need not be quick. */
     struct timespec times[2] = {{time(NULL) + 3, 0}, {time(NULL) + 3, 0}};
@@ -100,7 +100,7 @@ START_TEST(a_full_pool_costs_one_question_and_none_soon_after)
     utimensat(source.folder, "fruitless-sweep", times, 0);
     ck_assert(first_port_of(6) && first_port_of(7));
     ck_assert_uint_eq(questions, 2);
-    ck_assert_uint_eq(first_port_of(3), 21000);
+    ck_assert_uint_eq(first_port_of(3), 21030);
 }
 END_TEST
 
@@ -111,11 +111,11 @@ START_TEST(a_first_choice_is_taken_back_only_from_a_job_that_has_ended)
     source.context = &first_running;
     first_port_of(100);
     first_port_of(150);
-    gg_lease_clear_first_choice(&source, 300);
-    ck_assert_uint_eq(first_port_of(300), _i ? 21000 : 21010);
-    gg_lease_clear_first_choice(&source, 300);
-    ck_assert_uint_eq(questions, 1);
     ck_assert_uint_eq(first_port_of(250), 21510);
+    source.needs_first_choice = true;
+    ck_assert_uint_eq(first_port_of(300), _i ? 21000 : 21010);
+    ck_assert(first_port_of(300) && first_port_of(370));
+    ck_assert_uint_eq(questions, 1);
 }
 END_TEST
 

@@ -39,6 +39,10 @@ static const struct story {
     {"!!!!", "2", CUDA "2", UNREACHABLE, "CUDA error 100", .cards = ""},
     {"0-2-", "1", CUDA "0", .findings = "unlisted-gpus/warning/site"},
     {"0-2-", "1", CUDA "0", .findings = "", .job = "1,2"},
+    {"0-2-", "1", CUDA "0", .findings = "unlisted-gpus/warning/site", .on_node = 3, .job = "?"},
+    {"-12-", "1", CUDA "0", .findings = "", .on_node = 2, .job = "?"},
+    {"-12-", "1,2", CUDA "0,1", .findings = "no-cuda-device/error/node", .cards = "1",
+     .is_typed = true},
     {"0!2!", "1", CUDA "0", .findings = ""},
 
     /* MIG instances outnumber their cards' files. */
@@ -48,7 +52,7 @@ static const struct story {
     {"M01", "3", CUDA "3", "gpus-hidden/error/site", "AutoDetect", .cards = ""},
     {"0", "5,6", CUDA "MIG-a,MIG-b", .findings = "", .cards = "0"},
     {"0", "5,6", CUDA "MIG-a,MIG-b", .findings = FOREIGN, .later = CUDA "MIG-c"},
-    {"0", "5,6", CUDA "MIG-a,MIG-b", .findings = SUBSET, .later = CUDA "MIG-c", .job = "5,6,7"},
+    {"0", "5,6", CUDA "MIG-a,MIG-b", .findings = "", .later = CUDA "MIG-c", .job = "5,6,7"},
 
     /* Whose list it is. */
     {"0123", "2,3", CUDA "0,1", .findings = ""},

@@ -35,6 +35,7 @@ struct gg_grant {
     bool given_is_users; /* neither Slurm nor a plugin set it */
     /* The task could reach every GPU at launch, and Slurm's indexes count through `seen`. */
     bool is_unconfined;
+    bool is_amd;
     struct gg_identities seen; /* the GPUs within reach at launch */
 };
 

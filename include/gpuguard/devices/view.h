@@ -23,11 +23,8 @@ struct gg_device_view {
     const char *blocked; /* a control file that exists and is out of reach, or NULL */
 };
 
-/*
- * `root` is "/". On a node with both vendors, `lists` decides: Slurm sets only ROCr's list for a
- * GPU that it knows to be AMD's.
- */
-struct gg_device_view gg_device_view_read(const char *root, struct gg_device_lists lists);
+/* `root` is "/". `expected` decides on a node that has both vendors' GPUs. */
+struct gg_device_view gg_device_view_read(const char *root, enum gg_vendor expected);
 /* How many GPUs a runtime would find, or -1 if the files do not tell. */
 int gg_view_count(const struct gg_device_view *view);
 /* The variable that Slurm's choice of GPUs arrives in, and its value. */

@@ -4,6 +4,10 @@
 #include "gpuguard/ports/lease_table.h"
 #include "gpuguard/ports/pool.h"
 
+/* Asking about more jobs than this is costly, so it is not done again at once if it frees nothing.
+ */
+enum { GG_FEW_LEASES = 3 };
+
 struct gg_lease_source {
     int folder; /* the checked state folder */
     struct gg_pool pool;
@@ -13,14 +17,13 @@ struct gg_lease_source {
      */
     void (*find_ended)(const uint32_t *jobs, bool *ended, size_t count, void *context);
     void *context;
+    bool needs_first_choice; /* the range that the job tries first is worth a question too */
 };
 
 /* The job's range: the one it has, or else a free one. -1 with the reason in `why`. */
 int gg_lease_acquire(const struct gg_lease_source *source, uint32_t job, struct gg_range *range,
                      struct gg_text *why);
 int gg_lease_release(int folder, uint32_t job, struct gg_text *why);
-/* Takes back the range that `job` will try first, if a job that has ended still has it. */
-void gg_lease_clear_first_choice(const struct gg_lease_source *source, uint32_t job);
 
 /* Sets the job of each ended lease to 0 in `table`, and leaves the file as it is. */
 void gg_leases_hide_ended(const struct gg_lease_source *source, struct gg_lease_table *table);

@@ -7,7 +7,8 @@ enum gg_client_kind { GG_SBATCH, GG_SALLOC, GG_SRUN };
 
 struct gg_client {
     enum gg_client_kind kind;
-    bool is_step; /* srun inside an allocation, which submits nothing */
+    bool is_step;         /* srun inside an allocation, which submits nothing */
+    bool joins_other_job; /* the step is for another job than the one round this process */
     bool is_quiet;
     bool has_task_prolog;
     struct gg_request request;

@@ -9,8 +9,10 @@
 /* The cluster in its text form, malloc'ed. NULL if the controller is silent or keeps it private. */
 char *gg_controller_describe(bool with_reservations);
 
-/* Sets `ended` for each job that the controller says holds no node, with one question. */
+/* Sets `ended` for each job that the controller says holds no node. */
 void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count);
+/* The same, but of very many jobs a few that have ended are enough. */
+void gg_controller_find_some_ended(const uint32_t *jobs, bool *ended, size_t count);
 
 struct gg_job_state {
     enum { GG_JOB_UNANSWERED, GG_JOB_UNKNOWN, GG_JOB_WAITING, GG_JOB_RUNNING, GG_JOB_OVER } state;

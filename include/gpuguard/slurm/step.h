@@ -4,18 +4,18 @@
 #include "gpuguard/devices/diagnosis.h"
 #include "gpuguard/slurm/intent.h"
 
-enum gg_step_kind {
-    GG_STEP_SRUN,
-    GG_STEP_BATCH, /* or interactive: its task is the user's shell, and has all the job's GPUs */
-    GG_STEP_EXTERN,
-};
+/* The task of a batch or interactive step is the user's shell, and has all the job's GPUs. */
+enum gg_step_kind { GG_STEP_SRUN, GG_STEP_BATCH, GG_STEP_INTERACTIVE, GG_STEP_EXTERN };
 enum gg_step_kind gg_step_kind_of(uint32_t step);
+/* True if the job has several nodes or components, which must agree on a rendezvous port. */
+bool gg_job_is_spread(char *const *environment);
 
 struct gg_task_variables {
     uint32_t leader;
     uint32_t job_for_signals; /* the id under which the controller knows the whole step */
     bool is_heterogeneous;
     bool is_restarted;
+    uint64_t run_key;      /* tells this run on this node from any other with the same job id */
     const char *partition; /* this and `user` may be NULL */
     const char *user;
     const char *changes_later; /* what may still change the environment, or NULL */

@@ -1,0 +1,63 @@
+#include "no_gpu_note.h"
+
+#include "gpuguard/base/files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A few files that are used again and again, so that nothing has to remove them. */
+enum { FILES = 16, GOOD_FOR_SECONDS = 600 };
+
+struct note {
+    char name[24];
+    char line[80];
+};
+
+static struct note note_for(uint32_t job, uint64_t key)
+{
+    struct note note;
+    gg_format(note.name, sizeof note.name, "no-gpus-%u", job % FILES);
+    gg_format(note.line, sizeof note.line, "gpuguard-no-gpus 1 %u %" PRIx64 "\n", job, key);
+    return note;
+}
+
+static int open_own_folder(bool create)
+{
+    char path[48];
+    char unused[8];
+    struct gg_text why = GG_TEXT(unused);
+    gg_format(path, sizeof path, "/dev/shm/gpuguard-%u", (unsigned)geteuid());
+    return gg_folder_open(path, geteuid(), create, &why);
+}
+
+bool gg_no_gpu_note_exists(uint32_t job, uint64_t key)
+{
+    struct note note = note_for(job, key);
+    char line[sizeof note.line] = "";
+    int folder = open_own_folder(false);
+    if (folder < 0)
+        return false;
+    int fd = gg_folder_open_file(folder, note.name, O_RDONLY);
+    close(folder);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    bool exists = fstat(fd, &status) == 0 && time(NULL) - status.st_mtime < GOOD_FOR_SECONDS &&
+                  read(fd, line, sizeof line - 1) > 0 && strcmp(line, note.line) == 0;
+    close(fd);
+    return exists;
+}
+
+void gg_no_gpu_note_write(uint32_t job, uint64_t key)
+{
+    struct note note = note_for(job, key);
+    int folder = open_own_folder(true);
+    if (folder < 0)
+        return;
+    gg_folder_write(folder, note.name, note.line, strlen(note.line));
+    close(folder);
+}
