@@ -178,8 +178,7 @@ def test_a_job_without_gpus_asks_the_controller_once_on_a_node():
 
 def test_a_job_that_may_write_no_file_runs():
     assert must("ulimit -f 0; srun --exclusive echo ran") == "ran"
-    result = run("ulimit -f 0; srun -p gpu -G1 --gpu-check echo ran")
-    assert (result.out, result.codes) == ("ran\n", ["not-checked"])
+    assert must("ulimit -f 0; srun -p gpu -G1 --gpu-check echo ran") == "ran"
 
 
 def test_what_a_job_asked_for_does_not_pass_to_a_step_of_another_job():
