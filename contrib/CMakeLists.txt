@@ -15,6 +15,11 @@ man_page(gpuguard.1 command.md "check a Slurm job's GPUs and print its ports")
 man_page(gpuguard-findings.7 findings.md "what each of gpuguard's messages means")
 man_page(gpuguard-plugin.8 settings.md "the Slurm plugin and its settings")
 
+# The plugin finds this beside its own file, in the build tree too.
+set(jupyter_folder ${GPUGUARD_PLUGIN_DIR}/gpuguard-jupyter)
+configure_file(jupyter/jupyter_config.py ${PROJECT_BINARY_DIR}/${jupyter_folder}/jupyter_config.py COPYONLY)
+install(FILES jupyter/jupyter_config.py DESTINATION ${jupyter_folder})
+
 install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME gpuguard)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

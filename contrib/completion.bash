@@ -13,7 +13,7 @@ _gpuguard() {
         ;;
     *:--timeout) return ;;
     *:check:*) words='--json --timeout' ;;
-    *:ports:*) words="--json $(timeout 2 squeue --me -h -t running -o %A 2>/dev/null)" ;;
+    *:ports:*) words="--json --timeout --wait $(timeout 2 squeue --me -h -t pending,running -o %A 2>/dev/null)" ;;
     *:explain:*) words=$("${COMP_WORDS[0]}" explain 2>/dev/null | cut -d' ' -f1) ;;
     *:doctor:*) words='--json --plugstack' ;;
     *:controller-rule:*) words='--plugstack' ;;

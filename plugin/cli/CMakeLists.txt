@@ -8,7 +8,8 @@ file(CONFIGURE OUTPUT controller_rule.inc CONTENT "${bytes}0\n")
 gpuguard_library(doctor USES slurm ports SOURCES doctor_judge.c)
 
 add_executable(command main.c check.c controller_rule.c doctor.c doctor_read.c
-  doctor_read_plugin.c exempt_ids.c explain.c installation.c output.c ports.c recipes.c)
+  doctor_read_plugin.c exempt_ids.c explain.c installation.c job_operand.c listing.c
+  output.c ports.c recipes.c)
 set_target_properties(command PROPERTIES OUTPUT_NAME gpuguard INSTALL_RPATH_USE_LINK_PATH ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 target_compile_options(command PRIVATE ${GPUGUARD_STRICT})

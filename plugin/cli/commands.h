@@ -7,6 +7,7 @@ enum { GG_EXIT_FINE, GG_EXIT_FOUND_ERROR, GG_EXIT_COULD_NOT };
 
 struct gg_arguments {
     bool json;
+    bool waits;
     const char *plugstack; /* or NULL */
     unsigned timeout;      /* or 0 */
     const char *operand;   /* or NULL */

@@ -7,7 +7,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-enum option_id { JSON, TIMEOUT, PLUGSTACK, OPTION_COUNT };
+enum option_id { JSON, TIMEOUT, PLUGSTACK, WAIT, OPTION_COUNT };
 #define TAKES(id) (1U << (id))
 
 static const struct {
@@ -17,6 +17,7 @@ static const struct {
     [JSON] = {"json", NULL},
     [TIMEOUT] = {"timeout", "SECONDS"},
     [PLUGSTACK] = {"plugstack", "FILE"},
+    [WAIT] = {"wait", NULL},
 };
 
 static const struct command {
@@ -28,8 +29,8 @@ static const struct command {
 } commands[] = {
     {"check", TAKES(JSON) | TAKES(TIMEOUT), NULL,
      "Say whether CUDA will work here, and if not, why", gg_command_check},
-    {"ports", TAKES(JSON), "JOBID", "Print a job's ports, start commands and ssh tunnel",
-     gg_command_ports},
+    {"ports", TAKES(JSON) | TAKES(TIMEOUT) | TAKES(WAIT), "JOBID",
+     "Print a job's ports and servers, and the ssh tunnel to them", gg_command_ports},
     {"explain", 0, "CODE", "Say what a finding means, or list them all", gg_command_explain},
     {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NULL, "Check this installation against the cluster",
      gg_command_doctor},
@@ -85,6 +86,9 @@ static const char *take_option(enum option_id id, const char *value, struct gg_a
         break;
     case PLUGSTACK:
         arguments->plugstack = value;
+        break;
+    case WAIT:
+        arguments->waits = true;
         break;
     case OPTION_COUNT:
         break;

@@ -1,17 +1,26 @@
 #include "commands.h"
+#include "job_operand.h"
+#include "listing.h"
 #include "output.h"
-#include "recipes.h"
 
+#include "gpuguard/base/child.h"
 #include "gpuguard/ports/sockets.h"
 #include "gpuguard/ports/variables.h"
 #include "gpuguard/slurm/context.h"
 #include "gpuguard/slurm/side_step.h"
 #include "gpuguard/slurm/site.h"
 
-#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
+
+enum {
+    DEFAULT_WAIT_SECONDS = 300,
+    LOOK_EVERY_MS = 200,
+    /* A program that is not known may be the job's server, or may only come before it. */
+    DOUBT_MS = 10000,
+    STEP_TRIES = 5,
+};
 
 static unsigned port_in(const char *variable, unsigned fallback)
 {
@@ -27,11 +36,37 @@ static const char *login_host_of(const struct gg_job_context *context)
     return gg_side_step_origin() ? gg_side_step_origin() : gg_submit_host_in(environ);
 }
 
-static int describe_this_job(const struct gg_job_context *context, bool json)
+static struct gg_servers read_servers(void)
+{
+    struct gg_label cgroup = gg_job_cgroup_in(environ);
+    const char *mark = gg_job_mark_in(environ);
+    return mark ? gg_servers_read((struct gg_job_marks){mark, cgroup.text})
+                : (struct gg_servers){0};
+}
+
+static void await_server(struct gg_job_ports *ports, unsigned seconds, struct gg_findings *findings)
+{
+    int64_t deadline = gg_now_ms() + 1000 * (int64_t)seconds;
+    enum gg_readiness readiness;
+    for (unsigned doubt_ms = 0;
+         (readiness = gg_servers_readiness(&ports->servers, ports->range)) != GG_READY &&
+         doubt_ms < DOUBT_MS && gg_now_ms() < deadline;) {
+        gg_sleep_us(LOOK_EVERY_MS * 1000L);
+        doubt_ms = readiness == GG_PERHAPS_READY ? doubt_ms + LOOK_EVERY_MS : 0;
+        gg_servers_free(&ports->servers);
+        ports->servers = read_servers();
+    }
+    gg_check_readiness(readiness, seconds, findings);
+}
+
+static int describe_this_job(const struct gg_job_context *context,
+                             const struct gg_arguments *arguments)
 {
     static struct gg_findings findings;
     struct gg_job_ports ports = {.job = gg_job_id_in(environ),
-                                 .login_host = login_host_of(context)};
+                                 .login_host = login_host_of(context),
+                                 .servers = read_servers(),
+                                 .hides_tokens = gg_output_is_job_log()};
     if (gg_range_parse(gg_span(getenv("GPUGUARD_PORTS")), &ports.range) && ports.range.first &&
         ports.range.last - ports.range.first >= 3) {
         struct gg_services own = gg_services_in(ports.range);
@@ -44,41 +79,75 @@ static int describe_this_job(const struct gg_job_context *context, bool json)
     } else {
         ports.range = (struct gg_range){0, 0};
     }
-    gg_check_range(ports.range, context->why_no_ports, &findings);
-    gg_check_rendezvous(context->rendezvous_is_unleased, &findings);
-    gg_print_job_recipes(&ports, &findings, json);
+    if (arguments->waits) {
+        await_server(&ports, arguments->timeout ? arguments->timeout : DEFAULT_WAIT_SECONDS,
+                     &findings);
+    } else {
+        gg_check_range(ports.range, context->why_no_ports, &findings);
+        gg_check_rendezvous(context->rendezvous_is_unleased, &findings);
+    }
+    gg_check_servers(&ports.servers, &findings);
+    if (arguments->waits && !arguments->json) {
+        gg_print_way_in(&ports);
+        gg_print_findings(&findings);
+    } else {
+        gg_print_job_recipes(&ports, &findings, arguments->json);
+    }
+    gg_servers_free(&ports.servers);
     return gg_findings_have_error(&findings) ? GG_EXIT_FOUND_ERROR : GG_EXIT_FINE;
 }
 
-static int describe_other_job(const char *typed, bool json)
+/* Only the node knows the lease and the servers. */
+static struct gg_side_step_result ask_first_node(const struct gg_job_state *job,
+                                                 const struct gg_arguments *arguments)
 {
-    struct gg_span rest = gg_span_trim(gg_span(typed));
-    uint64_t id = 0;
-    uint64_t index = 0;
-    bool valid = gg_span_take_number(&rest, &id) && id && id < UINT32_MAX;
-    char mark = (char)(rest.length ? rest.at[0] : '\0');
-    if (!valid || (mark && (!strchr("_+", mark) ||
-                            !gg_span_number(gg_span_from(rest, 1), UINT32_MAX, &index))))
-        return gg_could_not("'%s' is not a job id, such as 4200, 4200_7 or 4200+1",
-                            gg_escaped(typed).text);
+    char timeout[32];
+    const char *words[5] = {"ports"};
+    size_t count = 1;
+    gg_format(timeout, sizeof timeout, "--timeout=%u", arguments->timeout);
+    if (arguments->json)
+        words[count++] = "--json";
+    if (arguments->waits)
+        words[count++] = "--wait";
+    if (arguments->timeout)
+        words[count++] = timeout;
+    return gg_side_step_run(job, words);
+}
 
-    struct gg_job_state job = gg_controller_find_job((uint32_t)id, mark, (uint32_t)index);
-    struct gg_label name = gg_escaped(typed);
-    if (job.state == GG_JOB_UNANSWERED)
-        return gg_could_not("cannot reach Slurm %s's controller from here",
-                            gg_slurm_release().text);
-    if (job.state == GG_JOB_UNKNOWN)
-        return gg_could_not("Slurm knows no job %s", name.text);
-    if (job.state == GG_JOB_WAITING)
-        return gg_could_not("job %s is still waiting, and gets its ports when it starts",
-                            name.text);
-    if (job.state == GG_JOB_OVER)
-        return gg_could_not("job %s has ended", name.text);
-    if (job.user != getuid())
-        return gg_could_not("job %s is another user's", name.text);
-    /* Only the node knows the lease. */
-    gg_side_step_exec(&job, "ports", json ? "--json" : NULL);
-    return gg_could_not("cannot run srun: %s", strerror(errno));
+static int describe_other_job(const char *typed, const struct gg_arguments *arguments)
+{
+    struct gg_job_operand operand;
+    struct gg_side_step_result step = {.status = -1};
+    if (!gg_job_operand_parse(typed, &operand))
+        return GG_EXIT_COULD_NOT;
+    /* A step fails while its job's nodes boot, and when the job ends or is requeued under it. */
+    for (unsigned tries = 0;; tries++) {
+        struct gg_job_state job =
+            arguments->waits ? gg_job_operand_await(&operand) : gg_job_operand_find(&operand);
+        if (!gg_job_is_usable(&operand, &job))
+            break;
+        if (tries == (arguments->waits ? STEP_TRIES : 1)) {
+            gg_could_not("cannot start a step in job %s: %s", operand.name.text,
+                         GG_ESCAPED_SPAN(gg_span_trim(gg_span(step.messages))));
+            break;
+        }
+        if (arguments->waits && !tries)
+            (void)fprintf(
+                stderr, "Job %s runs on %s. Waiting for its server; Ctrl-C leaves the job alone.\n",
+                operand.name.text, gg_escaped(job.first_node).text);
+        gg_side_step_free(&step);
+        step = ask_first_node(&job, arguments);
+        if (step.output && step.output[0] &&
+            (step.status == GG_EXIT_FINE || step.status == GG_EXIT_FOUND_ERROR)) {
+            int status = step.status;
+            (void)fputs(step.output, stdout);
+            gg_side_step_free(&step);
+            return status;
+        }
+        gg_sleep_us(1000000);
+    }
+    gg_side_step_free(&step);
+    return GG_EXIT_COULD_NOT;
 }
 
 static int describe_personal_port(bool json)
@@ -100,13 +169,21 @@ int gg_command_ports(const struct gg_arguments *arguments)
 {
     static struct gg_job_context context;
     const char *job = gg_job_id_in(environ);
+    if (arguments->timeout && !arguments->waits)
+        return gg_could_not("--timeout is for --wait");
     if (arguments->operand)
-        return describe_other_job(arguments->operand, arguments->json);
+        return describe_other_job(arguments->operand, arguments);
     /* A container, or a workflow tool, may pass on the ports without the job's other variables. */
     bool has_only_ports = !gg_context_inherited(environ, &context) && getenv("GPUGUARD_PORTS");
     gg_context_free(&context);
     if (gg_context_here(environ, &context) || gg_side_step_origin() || has_only_ports)
-        return describe_this_job(&context, arguments->json);
+        return describe_this_job(&context, arguments);
     /* salloc's shell, or an ssh session, belongs to a job without being one of its tasks. */
-    return job ? describe_other_job(job, arguments->json) : describe_personal_port(arguments->json);
+    if (job)
+        return describe_other_job(job, arguments);
+    /* This is what is left when the sbatch inside $(...) has failed. */
+    if (arguments->waits)
+        return gg_could_not(
+            "--wait needs a job id, as in: gpuguard ports --wait $(sbatch --parsable job.sh)");
+    return describe_personal_port(arguments->json);
 }

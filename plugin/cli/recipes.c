@@ -1,5 +1,6 @@
 #include "recipes.h"
 
+#include "listing.h"
 #include "output.h"
 
 #include "gpuguard/submit/people.h"
@@ -7,10 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
-
-struct line {
-    char text[1024];
-};
 
 #define LINE(line, ...) gg_format((line).text, sizeof(line).text, __VA_ARGS__)
 #define VISDOM_SERVER "python -m visdom.server -bind_local -port %u"
@@ -29,23 +26,35 @@ static const char *this_host(void)
     return plain_host(uname(&host) == 0 ? host.nodename : NULL, "THIS_HOST");
 }
 
-static struct line user_at(const char *host)
+static struct gg_line user_at(const char *host)
 {
-    struct line plain;
-    struct line quoted;
+    struct gg_line plain;
+    struct gg_line quoted;
     struct gg_text text = GG_TEXT(quoted.text);
     LINE(plain, "%s@%s", gg_caller_name().text, host);
     gg_text_add_shell(&text, plain.text);
     return quoted;
 }
 
+static struct gg_line login_of(const struct gg_job_ports *ports)
+{
+    return user_at(plain_host(ports->login_host, "LOGIN_HOST"));
+}
+
+struct gg_line gg_tunnel_hosts(const struct gg_job_ports *ports)
+{
+    struct gg_line hosts;
+    LINE(hosts, "-J %s %s", login_of(ports).text, user_at(this_host()).text);
+    return hosts;
+}
+
 struct service {
     const char *key;
     const char *title;
     unsigned port;
-    struct line start;
-    struct line client; /* may be empty */
-    struct line url;
+    struct gg_line start;
+    struct gg_line client; /* may be empty */
+    struct gg_line url;
 };
 
 static void json_service(const struct service *service)
@@ -58,9 +67,9 @@ static void json_service(const struct service *service)
     gg_json_close('}');
 }
 
-static struct line forwards(const struct service *services, size_t count, const char *host)
+static struct gg_line forwards(const struct service *services, size_t count, const char *host)
 {
-    struct line line;
+    struct gg_line line;
     struct gg_text text = GG_TEXT(line.text);
     for (size_t i = 0; i < count; i++)
         gg_text_add(&text, " -L %u:%s:%u", services[i].port, host, services[i].port);
@@ -69,8 +78,8 @@ static struct line forwards(const struct service *services, size_t count, const 
 
 struct job_recipes {
     struct service services[3];
-    struct line tunnel;
-    struct line login_tunnel;
+    struct gg_line tunnel;
+    struct gg_line login_tunnel;
 };
 
 static void write_job_recipes(const struct gg_job_ports *ports, struct job_recipes *recipes)
@@ -91,11 +100,11 @@ static void write_job_recipes(const struct gg_job_ports *ports, struct job_recip
     for (size_t i = 0; i < GG_COUNT(recipes->services); i++)
         LINE(recipes->services[i].url, "http://localhost:%u/", recipes->services[i].port);
 
-    struct line login = user_at(plain_host(ports->login_host, "LOGIN_HOST"));
-    LINE(recipes->tunnel, "ssh -N%s -J %s %s",
-         forwards(recipes->services, GG_COUNT(recipes->services), "127.0.0.1").text, login.text,
-         user_at(this_host()).text);
-    LINE(recipes->login_tunnel, "ssh -N%s %s", forwards(jupyter, 1, this_host()).text, login.text);
+    LINE(recipes->tunnel, "ssh -N%s %s",
+         forwards(recipes->services, GG_COUNT(recipes->services), "127.0.0.1").text,
+         gg_tunnel_hosts(ports).text);
+    LINE(recipes->login_tunnel, "ssh -N%s %s", forwards(jupyter, 1, this_host()).text,
+         login_of(ports).text);
 }
 
 static void print_job_json(const struct gg_job_ports *ports, const struct job_recipes *recipes,
@@ -114,16 +123,21 @@ static void print_job_json(const struct gg_job_ports *ports, const struct job_re
     gg_json_close('}');
     gg_json_string("tunnel", has_range ? recipes->tunnel.text : NULL);
     gg_json_string("login_tunnel", has_range ? recipes->login_tunnel.text : NULL);
+    struct gg_text tunnel = gg_text_growing();
+    gg_text_add(&tunnel, "ssh -N");
+    gg_add_forwards(ports, &tunnel);
+    bool has_forwards = tunnel.length > strlen("ssh -N");
+    gg_text_add(&tunnel, " %s", gg_tunnel_hosts(ports).text);
+    gg_json_string("listening_tunnel", has_forwards ? tunnel.data : NULL);
+    gg_text_free(&tunnel);
+    gg_json_listing(ports);
     gg_json_findings(findings);
     gg_json_close('}');
 }
 
-static void print_job_text(const struct gg_job_ports *ports, const struct job_recipes *recipes)
+static void print_start_commands(const struct job_recipes *recipes)
 {
     const struct service *end = recipes->services + GG_COUNT(recipes->services);
-    printf("Job %s has ports %u-%u on %s. Its rendezvous port is %u.\n",
-           gg_escaped(ports->job).text, ports->range.first, ports->range.last, this_host(),
-           ports->services.rendezvous);
     printf("\n1. In the job, start what you need:\n");
     for (const struct service *service = recipes->services; service < end; service++) {
         printf("     %s\n", service->start.text);
@@ -151,7 +165,14 @@ void gg_print_job_recipes(const struct gg_job_ports *ports, const struct gg_find
         return;
     }
     if (ports->range.first)
-        print_job_text(ports, &recipes);
+        printf("Job %s has ports %u-%u on %s. Its rendezvous port is %u.\n",
+               gg_escaped(ports->job).text, ports->range.first, ports->range.last, this_host(),
+               ports->services.rendezvous);
+    if (gg_has_reachable_server(&ports->servers))
+        gg_print_listing(ports);
+    else if (ports->range.first)
+        print_start_commands(&recipes);
+    gg_print_free_ports(ports);
     gg_print_findings(findings);
 }
 
@@ -159,8 +180,8 @@ void gg_print_personal_recipes(unsigned port, const char *login_host, bool json)
 {
     static const struct gg_findings none;
     struct service visdom = {.key = "visdom", .port = port};
-    struct line tunnel;
-    struct line job_tunnel;
+    struct gg_line tunnel;
+    struct gg_line job_tunnel;
     LINE(visdom.start, VISDOM_SERVER, port);
     LINE(visdom.client, "visdom.Visdom(port=int(os.environ[\"VISDOM_PORT\"]))");
     LINE(visdom.url, "http://localhost:%u/", port);

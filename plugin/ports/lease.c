@@ -15,20 +15,10 @@
 enum { POOL_USED_UP = 1, FIRST_CHOICE_LEASED = 2, SWEEP_PAUSE_SECONDS = 5 };
 
 /* By port, not by range: after a change of settings, older leases are cut differently. */
-struct leased_ports {
-    unsigned char bits[65536 / 8];
-};
-
-static void mark_leased(struct leased_ports *leased, struct gg_range range)
+static bool is_unleased(const struct gg_port_set *leased, struct gg_range range)
 {
     for (unsigned port = range.first; port <= range.last; port++)
-        leased->bits[port / 8] |= (unsigned char)(1U << port % 8);
-}
-
-static bool is_unleased(const struct leased_ports *leased, struct gg_range range)
-{
-    for (unsigned port = range.first; port <= range.last; port++)
-        if (leased->bits[port / 8] & 1U << port % 8)
+        if (gg_port_set_has(leased, port))
             return false;
     return true;
 }
@@ -36,10 +26,10 @@ static bool is_unleased(const struct leased_ports *leased, struct gg_range range
 static int acquire_in(const struct gg_lease_source *source, struct gg_lease_table *table,
                       uint32_t job, struct gg_range *range, struct gg_text *why)
 {
-    struct leased_ports leased = {{0}};
+    struct gg_port_set leased = {{0}};
     for (size_t i = 0; i < table->count; i++)
         if (table->leases[i].job)
-            mark_leased(&leased, table->leases[i].range);
+            gg_port_set_add(&leased, table->leases[i].range);
 
     size_t line = gg_lease_table_find(table, job);
     if (line < table->count) {

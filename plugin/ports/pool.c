@@ -17,6 +17,17 @@ struct gg_range gg_pool_range(struct gg_pool pool, uint32_t job, unsigned attemp
     return (struct gg_range){first, first + pool.per_job - 1};
 }
 
+void gg_port_set_add(struct gg_port_set *set, struct gg_range range)
+{
+    for (unsigned port = range.first; port <= range.last; port++)
+        set->bits[port / 8] |= (unsigned char)(1U << port % 8);
+}
+
+bool gg_port_set_has(const struct gg_port_set *set, unsigned port)
+{
+    return set->bits[port / 8] & 1U << port % 8;
+}
+
 struct gg_services gg_services_in(struct gg_range range)
 {
     /* Jupyter tries five ports in a row; a sixth try would be random, and outside the range. */

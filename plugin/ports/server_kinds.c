@@ -11,18 +11,22 @@ static const struct kind {
     enum gg_password password;
     const char *loopback_flag;
 } kinds[] = {
-    {GG_SERVER_INTERNAL, "Slurm", "srun,*/srun,salloc,*/salloc,sbatch,*/sbatch", GG_PASSWORD_SET, NULL},
+    {GG_SERVER_INTERNAL, "Slurm", "srun,*/srun,salloc,*/salloc,sbatch,*/sbatch", GG_PASSWORD_SET,
+     NULL},
     {GG_SERVER_INTERNAL, "Jupyter kernel", "*ipykernel*", GG_PASSWORD_SET, NULL},
-    {GG_SERVER_INTERNAL, "TensorBoard data", "*tensorboard_data_server*", GG_PASSWORD_UNKNOWN, NULL},
+    {GG_SERVER_INTERNAL, "TensorBoard data", "*tensorboard_data_server*", GG_PASSWORD_UNKNOWN,
+     NULL},
     {GG_SERVER_RAY, "Ray", "*/ray/dashboard/dashboard.py,ray-dashboard*", GG_PASSWORD_NONE,
      "--dashboard-host=127.0.0.1"},
     {GG_SERVER_INTERNAL, "Ray", "*/ray/core/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*",
      GG_PASSWORD_UNKNOWN, NULL},
     {GG_SERVER_JUPYTER, "Jupyter",
-     "jupyter*,*/jupyter,*/jupyter-lab,*/jupyter-notebook,*/jupyter-server,*/jupyter-nbclassic,"
+     "jupyter,jupyter-*,jupyterlab,jupyter_server,*/jupyter,*/jupyter-lab,*/jupyter-notebook,*/"
+     "jupyter-server,*/jupyter-nbclassic,"
      "*/jupyterhub-singleuser,notebook,nbclassic",
      GG_PASSWORD_UNKNOWN, "--ip=127.0.0.1"},
-    {GG_SERVER_VISDOM, "Visdom", "visdom,*/visdom,*visdom.server*", GG_PASSWORD_NONE, "-bind_local"},
+    {GG_SERVER_VISDOM, "Visdom", "visdom,*/visdom,*visdom.server*", GG_PASSWORD_NONE,
+     "-bind_local"},
     {GG_SERVER_TENSORBOARD, "TensorBoard", "tensorboard,*/tensorboard,tensorboard.main",
      GG_PASSWORD_NONE, "--host=127.0.0.1"},
     {GG_SERVER_CODE_SERVER, "code-server", "code-server,*/code-server,*/code-server[-/]*",
@@ -77,7 +81,8 @@ static bool has_gradios_port(unsigned port, struct gg_span command_line, struct 
 {
     char setting[40];
     gg_format(setting, sizeof setting, "GRADIO_SERVER_PORT=%u", port);
-    return is_interpreter(command_line) && ((port >= 7860 && port < 7870) || has_word(environment, setting));
+    return is_interpreter(command_line) &&
+           ((port >= 7860 && port < 7870) || has_word(environment, setting));
 }
 
 static const struct kind *find_kind(unsigned port, struct gg_span command_line,
@@ -138,6 +143,31 @@ void gg_server_identify(struct gg_server *server, struct gg_span command_line,
 bool gg_server_is_web(const struct gg_server *server)
 {
     return server->kind != GG_SERVER_UNKNOWN && server->kind != GG_SERVER_INTERNAL;
+}
+
+enum gg_readiness gg_servers_readiness(const struct gg_servers *servers, struct gg_range range)
+{
+    enum gg_readiness readiness = GG_NOT_READY;
+    for (size_t i = 0; i < servers->count; i++) {
+        const struct gg_server *server = &servers->items[i];
+        bool has_own_port = server->port >= range.first && server->port < range.last;
+        if (server->kind == GG_SERVER_JUPYTER && server->password == GG_PASSWORD_UNKNOWN)
+            return GG_PERHAPS_READY;
+        if (gg_server_is_web(server) || (server->kind == GG_SERVER_UNKNOWN && has_own_port))
+            readiness = GG_READY;
+        else if (server->kind == GG_SERVER_UNKNOWN && readiness == GG_NOT_READY)
+            readiness = GG_PERHAPS_READY;
+    }
+    return readiness;
+}
+
+void gg_check_readiness(enum gg_readiness readiness, unsigned seconds, struct gg_findings *findings)
+{
+    if (readiness == GG_NOT_READY)
+        gg_advise(gg_add_finding(findings, GG_NO_SERVER,
+                                 "the job runs, and no server has started to listen in %u s",
+                                 seconds),
+                  "Read the job's output. If the server needs more time, wait again.");
 }
 
 void gg_check_servers(const struct gg_servers *servers, struct gg_findings *findings)

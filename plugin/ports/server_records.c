@@ -11,7 +11,8 @@
 static bool take_hex(struct gg_span *text, size_t digits, uint32_t *number)
 {
     char copy[9];
-    if (text->length < digits || !gg_span_copy((struct gg_span){text->at, digits}, copy, sizeof copy) ||
+    if (text->length < digits ||
+        !gg_span_copy((struct gg_span){text->at, digits}, copy, sizeof copy) ||
         strspn(copy, HEX) != digits)
         return false;
     *number = (uint32_t)strtoul(copy, NULL, 16);

@@ -45,6 +45,8 @@ static void read_listeners(const char *table, struct search *search)
         struct listener listener;
         if (!gg_server_from_socket_line(line, &listener.server, &listener.inode))
             continue;
+        gg_port_set_add(&search->found.taken,
+                        (struct gg_range){listener.server.port, listener.server.port});
         struct listener *grown =
             realloc(search->listeners, (search->listener_count + 1) * sizeof *grown);
         if (!grown)
@@ -61,7 +63,8 @@ static int status_number(int pid, const char *key)
     struct proc_file status = read_proc(pid, "status");
     uint64_t number = 0;
     for (struct gg_span rest = status.text, line, word; gg_span_next(&rest, '\n', &line);)
-        for (bool is_wanted = gg_span_skip(&line, key); is_wanted && gg_span_next_word(&line, &word);)
+        for (bool is_wanted = gg_span_skip(&line, key);
+             is_wanted && gg_span_next_word(&line, &word);)
             gg_span_number(word, INT_MAX, &number);
     free(status.data);
     return (int)number;
@@ -156,7 +159,8 @@ static void add_server(struct gg_servers *servers, const struct gg_server *serve
     grown[servers->count++] = *server;
 }
 
-static const struct gg_server *listener_at(DIR *folder, const char *name, const struct search *search)
+static const struct gg_server *listener_at(DIR *folder, const char *name,
+                                           const struct search *search)
 {
     char target[64];
     ssize_t length = readlinkat(dirfd(folder), name, target, sizeof target);
@@ -204,7 +208,8 @@ static void add_process(int pid, struct search *search)
 
 static int by_port(const void *left, const void *right)
 {
-    return (int)((const struct gg_server *)left)->port - (int)((const struct gg_server *)right)->port;
+    return (int)((const struct gg_server *)left)->port -
+           (int)((const struct gg_server *)right)->port;
 }
 
 struct gg_servers gg_servers_read(struct gg_job_marks marks)
@@ -218,8 +223,8 @@ struct gg_servers gg_servers_read(struct gg_job_marks marks)
         struct stat status;
         /* Root could read everyone's tokens, and a mark is easy to copy. */
         if (gg_span_number(gg_span(entry->d_name), INT_MAX, &pid) &&
-            fstatat(dirfd(processes), entry->d_name, &status, 0) == 0 && status.st_uid == geteuid() &&
-            belongs_to_job((int)pid, marks))
+            fstatat(dirfd(processes), entry->d_name, &status, 0) == 0 &&
+            status.st_uid == geteuid() && belongs_to_job((int)pid, marks))
             add_process((int)pid, &search);
     }
     if (processes)

@@ -24,6 +24,7 @@ static const struct gg_field fields[] = {
     FIELD("partition", partition),
     FIELD("boot", boot),
     FIELD("root", root),
+    FIELD("batch", is_in_batch_job),
     FIELD("holds", grant.holds),
     FIELD("share", grant.is_share),
     FIELD("asked", grant.job_asked),
@@ -174,6 +175,13 @@ const char *gg_job_mark_in(char *const *environment)
 {
     const char *id = gg_job_id_in(environment);
     return id ? id - strlen("SLURM_JOB_ID=") : NULL;
+}
+
+struct gg_label gg_job_cgroup_in(char *const *environment)
+{
+    struct gg_label part;
+    gg_format(part.text, sizeof part.text, "/job_%u/", gg_env_number(environment, "SLURM_JOB_ID"));
+    return part;
 }
 
 const char *gg_submit_host_in(char *const *environment)

@@ -52,29 +52,50 @@ struct search {
     struct gg_job_state found;
 };
 
+/* Slurm's headers do not declare these, and one of them has changed its name. */
+static const char *name_of(const char *function, const char *older_function, uint32_t value)
+{
+    const char *(*name)(uint32_t) = dlsym(RTLD_DEFAULT, function);
+    name = name ? name : dlsym(RTLD_DEFAULT, older_function);
+    return name ? name(value) : "";
+}
+
+static void describe(const slurm_job_info_t *record, struct gg_job_state *job)
+{
+    uint32_t state = record->job_state & JOB_STATE_BASE;
+    const char *reason = name_of("slurm_job_state_string", "job_state_string", state);
+    if (state == JOB_PENDING)
+        reason = record->state_reason == WAIT_NO_REASON ? "" : record->state_desc;
+    if (!reason)
+        reason = name_of("slurm_job_state_reason_string", "slurm_job_reason_string",
+                         record->state_reason);
+    *job = (struct gg_job_state){
+        .state = state == JOB_PENDING ? GG_JOB_WAITING : GG_JOB_OVER,
+        .id = id_of(record),
+        .user = record->user_id,
+        .is_ending = record->job_state & JOB_COMPLETING,
+        .expected_start = record->start_time,
+    };
+    if (holds_nodes(record))
+        job->state = GG_JOB_RUNNING;
+    gg_span_copy(gg_span(reason), job->reason, sizeof job->reason);
+    gg_span_copy(gg_span(record->batch_host), job->first_node, sizeof job->first_node);
+}
+
 static int find_job(void *context)
 {
     struct search *search = context;
-    struct gg_job_state *found = &search->found;
     const job_info_msg_t *records = load_job(search->job, 0);
     if (!records && errno != ESLURM_INVALID_JOB_ID)
         return 1;
-    found->state = GG_JOB_UNKNOWN;
+    search->found.state = GG_JOB_UNKNOWN;
     for (uint32_t i = 0; records && i < records->record_count; i++) {
         const slurm_job_info_t *record = &records->job_array[i];
-        uint32_t state = record->job_state & JOB_STATE_BASE;
         /* Array tasks that still wait share one record. */
-        if (state == JOB_PENDING && record->array_task_str && found->state == GG_JOB_UNKNOWN)
-            found->state = GG_JOB_WAITING;
-        if (!is_wanted(record, search->job, search->mark, search->index))
-            continue;
-        if (holds_nodes(record))
-            found->state = GG_JOB_RUNNING;
-        else
-            found->state = state == JOB_PENDING ? GG_JOB_WAITING : GG_JOB_OVER;
-        found->id = id_of(record);
-        found->user = record->user_id;
-        gg_span_copy(gg_span(record->batch_host), found->first_node, sizeof found->first_node);
+        bool may_include = record->array_task_str && search->found.state == GG_JOB_UNKNOWN &&
+                           (record->job_state & JOB_STATE_BASE) == JOB_PENDING;
+        if (may_include || is_wanted(record, search->job, search->mark, search->index))
+            describe(record, &search->found);
     }
     return 0;
 }

@@ -1,12 +1,24 @@
 #include "gpuguard/slurm/side_step.h"
 
+#include "gpuguard/base/files.h"
+#include "gpuguard/slurm/context.h"
+
+#include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Marks the step, so that it never starts another. */
 #define ORIGIN "SLURM_GPUGUARD_FETCHING"
+#define FOR_JOB_LOG "SLURM_GPUGUARD_FOR_JOB_LOG"
+
+enum { MOST_WORDS = 6, OUTPUT_MAX = 16 << 20, NOT_STARTED = 127 };
 
 /* What the caller's shell, or the job round it, says about steps is not meant for this one. */
 static void forget_surroundings(void)
@@ -26,7 +38,8 @@ static void forget_surroundings(void)
     }
 }
 
-void gg_side_step_exec(const struct gg_job_state *job, const char *subcommand, const char *option)
+static void become_srun(const struct gg_job_state *job, const char *const *words,
+                        bool is_for_job_log)
 {
     char self[PATH_MAX];
     char id[16];
@@ -35,15 +48,73 @@ void gg_side_step_exec(const struct gg_job_state *job, const char *subcommand, c
     if (!realpath("/proc/self/exe", self) || uname(&host) < 0)
         return;
     gg_format(id, sizeof id, "%u", job->id);
-    gg_format(name, sizeof name, "gpuguard-%s", subcommand);
+    gg_format(name, sizeof name, "gpuguard-%s", words[0]);
     forget_surroundings();
     setenv(ORIGIN, host.nodename, 1);
+    if (is_for_job_log)
+        setenv(FOR_JOB_LOG, "1", 1);
+    const char *own[MOST_WORDS] = {NULL};
+    for (size_t i = 0; i < MOST_WORDS && words[i]; i++)
+        own[i] = words[i];
     execlp("srun", "srun", "--jobid", id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist",
            job->first_node, "--gres=none", "--mpi=none", "--chdir=/", "--input=none", "--quiet",
-           "--immediate=20", "--job-name", name, self, subcommand, option, NULL);
+           "--immediate=20", "--job-name", name, self, own[0], own[1], own[2], own[3], own[4],
+           own[5], NULL);
+}
+
+static char *take_text(int file)
+{
+    char *text = lseek(file, 0, SEEK_SET) == 0 ? gg_read_fd(file, OUTPUT_MAX, NULL) : NULL;
+    close(file);
+    return text;
+}
+
+struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
+                                            const char *const *words)
+{
+    int output = memfd_create("output", MFD_CLOEXEC);
+    int messages = memfd_create("messages", MFD_CLOEXEC);
+    /* A workflow tool may have left SIGCHLD ignored, which would discard the exit status. */
+    (void)signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid();
+    pid_t child = output < 0 || messages < 0 ? -1 : fork();
+    if (child == 0) {
+        /* srun would answer Ctrl-C with a status line. It ends its step when this process is gone.
+         */
+        setpgid(0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        dup2(messages, STDERR_FILENO);
+        /* Whether the output is a job's log is judged by the caller's stdout. */
+        bool is_for_job_log = gg_output_is_job_log();
+        dup2(output, STDOUT_FILENO);
+        if (getppid() == parent)
+            become_srun(job, words, is_for_job_log);
+        gg_write_all(STDERR_FILENO, "cannot run srun\n", strlen("cannot run srun\n"));
+        _exit(NOT_STARTED);
+    }
+    int status = -1;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return (struct gg_side_step_result){WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                                        take_text(output), take_text(messages)};
+}
+
+void gg_side_step_free(struct gg_side_step_result *result)
+{
+    free(result->output);
+    free(result->messages);
+    *result = (struct gg_side_step_result){.status = -1};
 }
 
 const char *gg_side_step_origin(void)
 {
     return getenv(ORIGIN);
+}
+
+bool gg_output_is_job_log(void)
+{
+    struct gg_job_context context;
+    bool is_in_batch_job = gg_context_inherited(environ, &context) && context.is_in_batch_job;
+    gg_context_free(&context);
+    return getenv(FOR_JOB_LOG) || (is_in_batch_job && !isatty(STDOUT_FILENO));
 }

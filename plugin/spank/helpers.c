@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define INJECTION "CUDA_INJECTION64_PATH"
+#define JUPYTER_PATH "JUPYTER_CONFIG_PATH"
+#define JUPYTER_FOLDER "gpuguard-jupyter"
 #define WATCH_NAME "libgpuguard-watch.so"
 
 /* What the command needs besides the driver's own time: starting up, and hwloc. */
@@ -86,4 +88,30 @@ void gg_arrange_watch(char *const *environment, bool is_wanted, struct gg_env_ch
         gg_env_change(changes, INJECTION, path);
     else if (is_set)
         gg_env_change(changes, INJECTION, NULL);
+}
+
+void gg_arrange_jupyter_config(char *const *environment, struct gg_env_changes *changes)
+{
+    bool is_wanted = false;
+    for (size_t i = 0; i < changes->count; i++)
+        is_wanted |=
+            changes->items[i].is_default && strcmp(changes->items[i].name, "JUPYTER_PORT") == 0;
+    /* The user's own folders stay. An inherited one of gpuguard's may be of another installation.
+     */
+    struct gg_text folders = gg_text_growing();
+    bool was_ours = false;
+    for (struct gg_span rest = gg_span(gg_env(environment, JUPYTER_PATH)), folder;
+         gg_span_next(&rest, ':', &folder);) {
+        if (gg_span_find(folder, "/" JUPYTER_FOLDER) >= 0)
+            was_ours = true;
+        else if (folder.length)
+            gg_text_add(&folders, "%s%.*s", folders.length ? ":" : "", (int)folder.length,
+                        folder.at);
+    }
+    char path[PATH_MAX];
+    if (is_wanted && path_beside_plugin(JUPYTER_FOLDER, path))
+        gg_text_join(&folders, ":", path);
+    if ((is_wanted || was_ours) && !folders.cut)
+        gg_env_change(changes, JUPYTER_PATH, folders.length ? folders.data : NULL);
+    gg_text_free(&folders);
 }

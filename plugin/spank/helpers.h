@@ -1,4 +1,5 @@
-/* The two programs that the plugin brings into a task: the probe and the watch. */
+/* What the plugin brings into a task from its own folder: the probe, the watch, and Jupyter's file.
+ */
 #pragma once
 
 #include "gpuguard/base/environment.h"
@@ -11,3 +12,6 @@ void gg_run_probe(char *const *environment, unsigned seconds, struct gg_driver_r
 
 /* Has libcuda load the watch, or takes an inherited one away. A profiler is left in its place. */
 void gg_arrange_watch(char *const *environment, bool is_wanted, struct gg_env_changes *changes);
+
+/* Has Jupyter load the file that keeps gpuguard's port from doing harm, if `changes` set one. */
+void gg_arrange_jupyter_config(char *const *environment, struct gg_env_changes *changes);

@@ -1,6 +1,7 @@
 #include "task.h"
 
 #include "check_option.h"
+#include "helpers.h"
 #include "hooks.h"
 #include "shared_answers.h"
 
@@ -95,6 +96,7 @@ static void export_ports(const struct gg_settings *settings, struct gg_task *tas
     struct gg_rendezvous rendezvous = gg_rendezvous_of(&ports);
     gg_port_variables(step->range, rendezvous.port, settings->port_vars, task->environment,
                       &task->changes);
+    gg_arrange_jupyter_config(task->environment, &task->changes);
     if (task->launch.is_batch)
         context->batch_port = rendezvous.port;
     context->rendezvous_is_unleased = rendezvous.is_unleased;
@@ -128,6 +130,7 @@ static struct gg_job_gpus inherit(const struct gg_task *task, struct gg_job_cont
     struct gg_job_context earlier;
     bool is_whole = gg_context_inherited(task->environment, &earlier);
     struct gg_job_gpus gpus = {0};
+    context->is_in_batch_job = task->step->kind == GG_STEP_BATCH || earlier.is_in_batch_job;
     if (!task->launch.is_batch && earlier.leader == context->leader)
         context->batch_port = earlier.batch_port;
     if (is_whole && earlier.job == context->job && strcmp(earlier.node, context->node) == 0)

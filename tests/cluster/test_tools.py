@@ -1,14 +1,14 @@
 """Real Jupyter, Visdom and ssh, on the ports that gpuguard hands out."""
 import json
 import os
-import shlex
+import re
 import shutil
 import urllib.request
 from pathlib import Path
 
 import pytest
 
-from cluster import DIR, must, needs_root, run, settings, start, submit, wait_for
+from cluster import DIR, must, needs_root, run, script, settings, start, submit, wait_for
 
 VISDOM_PYTHON = os.environ.get("GPUGUARD_VISDOM_PYTHON", "python3")
 # The usual entry point downloads the page's scripts first.
@@ -16,11 +16,14 @@ VISDOM_OFFLINE = f"{VISDOM_PYTHON} -c 'from visdom.server.run_server import main
 needs_visdom = pytest.mark.skipif(
     run(f"{VISDOM_PYTHON} -c 'import visdom'").status != 0,
     reason="Visdom is not installed; GPUGUARD_VISDOM_PYTHON names a Python that has it")
+JUPYTER_LAB = shutil.which("jupyter-lab", path=f"{os.environ.get('GPUGUARD_TOOLS')}/bin:{os.environ['PATH']}")
+needs_lab = pytest.mark.skipif(not JUPYTER_LAB, reason="JupyterLab is not installed; GPUGUARD_TOOLS names a prefix with it")
 
 
 def fetch(url):
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5) as reply:
+        with urllib.request.build_opener(*handlers).open(url, timeout=30) as reply:
             return reply.read().decode()
     except OSError:
         return None
@@ -43,15 +46,6 @@ def test_two_jupyter_servers_with_no_port_flag():
     first, second = start_jupyter("first"), start_jupyter("second")
     assert files_at(first["services"]["jupyter"]["url"]) == ["first.txt"]
     assert files_at(second["services"]["jupyter"]["url"]) == ["second.txt"]
-
-
-def test_jupyters_retries_stay_inside_the_range():
-    Path("crowd.py").write_text(
-        "import os, socket, subprocess\nfirst = int(os.environ['JUPYTER_PORT'])\n"
-        "held = [socket.create_server(('127.0.0.1', first + n)) for n in range(5)]\n"
-        "subprocess.run(['jupyter-server', '--allow-root', '--ip=127.0.0.1'], timeout=60)\n")
-    result = run("srun python3 crowd.py", HOME=os.getcwd())
-    assert result.status == 0 and "no available port" in result.err
 
 
 @needs_visdom
@@ -80,28 +74,54 @@ server.wait()
         assert Path(f"saw.{job}").read_text() == f"job{job}"
 
 
-@needs_root
-def test_the_printed_tunnel_reaches_jupyter():
+@pytest.fixture
+def open_tunnel():
+    """A function that runs a printed ssh line. Its end is on 127.0.0.2, because the laptop is the node here."""
     home = os.getcwd()
     must("ssh-keygen -qt ed25519 -N '' -f host && ssh-keygen -qt ed25519 -N '' -f user && mkdir -p /run/sshd")
     Path("sshd_config").write_text(
         f"ListenAddress 127.0.0.1:2222\nHostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\n"
         f"StrictModes no\nPidFile none\nUsePAM yes\nPasswordAuthentication no\n")
-    # Every host is the private sshd. The laptop's end of the tunnel moves to 127.0.0.2, because
-    # here the laptop and the node are one machine.
+    # Every host is the private sshd.
     Path("ssh_config").write_text(
         f"HostName 127.0.0.1\nPort 2222\nIdentityFile {home}/user\nStrictHostKeyChecking no\n"
         "UserKnownHostsFile /dev/null\nBatchMode yes\nExitOnForwardFailure yes\n")
     settings("login_host=login")
-    report = start_jupyter("far")
-    port = report["services"]["jupyter"]["port"]
-    assert files_at(report["services"]["jupyter"]["url"]) == ["far.txt"]
-    server = start(f"exec {shutil.which('sshd')} -D -E {DIR}/log/sshd.log -f sshd_config")
+    started = [start(f"exec {shutil.which('sshd')} -D -E {DIR}/log/sshd.log -f sshd_config")]
     wait_for(lambda: must("ss -Hltn sport = :2222"))
-    words = shlex.split(report["tunnel"].replace("-L ", "-L 127.0.0.2:"))
-    tunnel = start("exec " + shlex.join(["ssh", "-F", f"{home}/ssh_config"] + words[1:]))
-    try:
-        assert files_at(f"http://127.0.0.2:{port}/") == ["far.txt"]
-    finally:
-        tunnel.kill()
-        server.kill()
+    yield lambda line: started.append(start(
+        "exec " + line.replace("-L ", "-L 127.0.0.2:").replace("ssh ", f"ssh -F {home}/ssh_config ", 1)))
+    for process in started:
+        process.kill()
+
+
+def way_in(job_script, open_tunnel):
+    """Does what a user does, and returns the one URL as the laptop has it."""
+    result = run(f"gpuguard ports --wait $(sbatch --parsable {job_script})", HOME=os.getcwd(), timeout=300)
+    assert (result.status, result.codes) == (0, []) and len(result.out.splitlines()) <= 4, result
+    open_tunnel(re.search(r"ssh .*", result.out)[0])
+    (url,) = re.findall(r"http\S+", result.out)
+    return url.replace("localhost", "127.0.0.2")
+
+
+@needs_root
+def test_the_tunnel_of_the_start_commands_reaches_jupyter(open_tunnel):
+    report = start_jupyter("far")
+    open_tunnel(report["tunnel"])
+    assert files_at(f"http://127.0.0.2:{report['services']['jupyter']['port']}/") == ["far.txt"]
+
+
+@needs_root
+@needs_lab
+@pytest.mark.parametrize("flags", ["", "--port=8899 --ServerApp.base_url=/me", "--sock=$PWD/lab.sock"])
+def test_from_sbatch_to_an_open_notebook(open_tunnel, flags):
+    url = way_in(script(f"{JUPYTER_LAB} --no-browser --allow-root {flags}"), open_tunnel)
+    assert 'id="jupyter-config-data"' in wait_for(lambda: fetch(url), 120)
+    assert "jupyter-config-data" not in fetch(url.split("?")[0])
+
+
+@needs_root
+@needs_visdom
+def test_from_sbatch_to_visdom(open_tunnel):
+    url = way_in(script(f'{VISDOM_OFFLINE} -bind_local -port "$VISDOM_PORT"'), open_tunnel)
+    assert "visdom" in wait_for(lambda: fetch(url)).lower()

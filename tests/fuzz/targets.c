@@ -2,6 +2,7 @@
 
 #include "gpuguard/devices/launch.h"
 #include "gpuguard/ports/lease.h"
+#include "gpuguard/ports/servers.h"
 #include "gpuguard/ports/variables.h"
 #include "gpuguard/slurm/context.h"
 #include "gpuguard/slurm/controller.h"
@@ -203,6 +204,27 @@ static const char *check_variables(const char *data, size_t length)
     return finish(&words, broken);
 }
 
+/* The first line is a socket's, the second Jupyter's record, and the rest a command line. */
+static const char *check_servers(const char *data, size_t length)
+{
+    struct words words = split(data, length, '\n');
+    struct gg_server server = {0};
+    uint64_t inode;
+    gg_server_from_socket_line(gg_span(words.items[0]), &server, &inode);
+    char *command_line = strdup(words.count > 2 ? words.items[2] : "");
+    struct gg_span command = {command_line, strlen(command_line) + 1};
+    for (char *space = command_line; (space = strchr(space, ' ')); space++)
+        *space = '\0';
+    gg_server_identify(&server, command, command);
+    if (server.kind == GG_SERVER_JUPYTER)
+        gg_server_add_jupyter_record(&server, words.items[1]);
+    free(command_line);
+    gg_check_servers(&(struct gg_servers){.count = 1, .items = &server}, &findings);
+    bool is_inert = !has_controls(server.name.text, false) && !has_controls(server.path, false) &&
+                    !has_controls(server.token, false) && !strpbrk(server.token, " &#");
+    return finish(&words, is_inert ? NULL : "a server's name or URL is not plain text");
+}
+
 static const char *check_leases(const char *data, size_t length)
 {
     char path[] = "/dev/shm/gpuguard_fuzz.XXXXXX";
@@ -272,6 +294,10 @@ const struct fuzz_target fuzz_targets[] = {
     {"variables", check_variables,
      "0, 1+%41=\nJUPYTER_PORT=25000\nVISDOM_PORT=1\nGPUGUARD_INTERNAL_HID=1\n"
      "GPUGUARD_INTERNAL_SET=JUPYTER_PORT=25000,CUDA_VISIBLE_DEVICES="},
+    {"servers", check_servers,
+     "0: 00000000:22B8 00000000:0000 0A 0:0 00:0 0 1000 0 4711\n"
+     "{\"base_url\": \"/a\\u00e9/\", \"password\": false, \"port\": 8888, \"token\": \"a\\\"b\"}\n"
+     "/usr/bin/python3 -W x -m jupyterlab --auth none"},
     {"leases", check_leases,
      "gpuguard-leases 1                                              \n"
      "         9 21000 21005       77\n         0     0     0        0\n"},

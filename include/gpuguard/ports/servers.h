@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpuguard/base/findings.h"
-#include "gpuguard/base/settings.h"
+#include "gpuguard/ports/pool.h"
 
 enum gg_server_kind {
     GG_SERVER_UNKNOWN,
@@ -33,10 +33,12 @@ struct gg_server {
     char token[768]; /* likewise */
 };
 
-/* A list that grows, in the order of the ports. Start it zeroed, and end it with gg_servers_free. */
+/* A list that grows, in the order of the ports. Start it zeroed, and end it with gg_servers_free.
+ */
 struct gg_servers {
     size_t count;
     struct gg_server *items;
+    struct gg_port_set taken; /* by anyone on this node */
 };
 
 /* What marks a job's processes. Their descendants count too. */
@@ -59,5 +61,11 @@ bool gg_server_from_socket_line(struct gg_span line, struct gg_server *server, u
 
 /* True for a server that is known to have pages for a browser. */
 bool gg_server_is_web(const struct gg_server *server);
+/* Perhaps: only an unknown program listens, or Jupyter has not yet written its token down. */
+enum gg_readiness { GG_NOT_READY, GG_PERHAPS_READY, GG_READY };
+enum gg_readiness gg_servers_readiness(const struct gg_servers *servers, struct gg_range range);
+/* Finds no-server, for a job that was waited for so long. */
+void gg_check_readiness(enum gg_readiness readiness, unsigned seconds,
+                        struct gg_findings *findings);
 /* Finds open-server. */
 void gg_check_servers(const struct gg_servers *servers, struct gg_findings *findings);

@@ -12,8 +12,9 @@ struct gg_job_context {
     uint32_t leader; /* the first component's id in a heterogeneous job, and else `job` */
     const char *node;
     const char *partition;
-    uint64_t boot; /* tells this host from others, also inside a container */
-    uint64_t root; /* gg_root_fingerprint outside any container */
+    uint64_t boot;        /* tells this host from others, also inside a container */
+    uint64_t root;        /* gg_root_fingerprint outside any container */
+    bool is_in_batch_job; /* the batch script, or a step that it started */
     struct gg_grant grant;
     struct gg_layout layout;
 
@@ -46,5 +47,7 @@ struct gg_task_facts gg_facts_here(char *const *environment, const struct gg_job
 const char *gg_job_id_in(char *const *environment);
 /* The NAME=VALUE that every process of that job has, or NULL. */
 const char *gg_job_mark_in(char *const *environment);
+/* A part of the cgroup path of that job's processes, where Slurm uses cgroups. */
+struct gg_label gg_job_cgroup_in(char *const *environment);
 /* The host from which that job was submitted, or NULL. */
 const char *gg_submit_host_in(char *const *environment);

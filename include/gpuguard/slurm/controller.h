@@ -4,6 +4,8 @@
 #include "gpuguard/devices/grant.h"
 #include "gpuguard/submit/cluster.h"
 
+#include <time.h>
+
 #define GG_CONTROLLER_WAIT_MS 3000
 
 /* The cluster in its text form, malloc'ed. NULL if the controller is silent or keeps it private. */
@@ -19,6 +21,9 @@ struct gg_job_state {
     uint32_t id;
     uint32_t user;
     char first_node[256];
+    bool is_ending;        /* it still holds its nodes, and takes no more steps */
+    char reason[200];      /* why it waits, or how it ended; empty if Slurm does not say yet */
+    time_t expected_start; /* or 0 */
 };
 /* `mark` is '_' for task `index` of an array, '+' for that component, or 0. */
 struct gg_job_state gg_controller_find_job(uint32_t job, char mark, uint32_t index);

@@ -1,0 +1,90 @@
+#include "job_operand.h"
+
+#include "output.h"
+
+#include "gpuguard/base/child.h"
+#include "gpuguard/slurm/site.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The pause grows, so that a long wait costs the controller little. */
+enum { FIRST_PAUSE_MS = 250, LONGEST_PAUSE_MS = 10000, MOST_SILENCES = 10 };
+
+bool gg_job_operand_parse(const char *typed, struct gg_job_operand *operand)
+{
+    struct gg_span cluster = gg_span_trim(gg_span(typed));
+    struct gg_span rest;
+    uint64_t id = 0;
+    uint64_t index = 0;
+    /* sbatch --parsable adds the cluster's name where there are several. */
+    gg_span_next(&cluster, ';', &rest);
+    operand->name = gg_escaped_part(rest.at, rest.length);
+    bool is_valid = gg_span_take_number(&rest, &id) && id && id < UINT32_MAX;
+    operand->mark = (char)(rest.length ? rest.at[0] : '\0');
+    if (operand->mark)
+        is_valid &= strchr("_+", operand->mark) &&
+                    gg_span_number(gg_span_from(rest, 1), UINT32_MAX, &index);
+    operand->id = (uint32_t)id;
+    operand->index = (uint32_t)index;
+    if (!is_valid)
+        gg_could_not("'%s' is not a job id, such as 4200, 4200_7 or 4200+1",
+                     gg_escaped(typed).text);
+    return is_valid;
+}
+
+struct gg_job_state gg_job_operand_find(const struct gg_job_operand *operand)
+{
+    return gg_controller_find_job(operand->id, operand->mark, operand->index);
+}
+
+static void tell_reason(const struct gg_job_operand *operand, const struct gg_job_state *job)
+{
+    char start[64] = "";
+    struct tm local;
+    if (job->expected_start > time(NULL) + 60 && localtime_r(&job->expected_start, &local))
+        (void)strftime(start, sizeof start, ", and may start at %Y-%m-%d %H:%M", &local);
+    (void)fprintf(stderr, "Job %s is waiting (%s)%s. Ctrl-C leaves it in the queue.\n",
+                  operand->name.text, gg_escaped(job->reason).text, start);
+}
+
+struct gg_job_state gg_job_operand_await(const struct gg_job_operand *operand)
+{
+    struct gg_job_state job = gg_job_operand_find(operand);
+    char told[sizeof job.reason] = "";
+    unsigned silences = 0;
+    for (long pause = FIRST_PAUSE_MS; job.state == GG_JOB_WAITING && job.user == getuid();) {
+        if (job.reason[0] && strcmp(job.reason, told) != 0)
+            tell_reason(operand, &job);
+        memcpy(told, job.reason, sizeof told);
+        gg_sleep_us(pause * 1000);
+        pause = pause < LONGEST_PAUSE_MS ? pause + pause / 8 : pause;
+        struct gg_job_state next = gg_job_operand_find(operand);
+        /* A controller that restarts must not end a long wait. */
+        silences = next.state == GG_JOB_UNANSWERED ? silences + 1 : 0;
+        if (!silences || silences > MOST_SILENCES)
+            job = next;
+    }
+    return job;
+}
+
+bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_state *job)
+{
+    const char *name = operand->name.text;
+    if (job->state == GG_JOB_UNANSWERED)
+        gg_could_not("cannot reach Slurm %s's controller from here", gg_slurm_release().text);
+    else if (job->state == GG_JOB_UNKNOWN)
+        gg_could_not("Slurm knows no job %s", name);
+    else if (job->user != getuid())
+        gg_could_not("job %s is another user's", name);
+    else if (job->state == GG_JOB_WAITING)
+        gg_could_not("job %s is still waiting. To wait with it, add --wait", name);
+    else if (job->state == GG_JOB_OVER || job->is_ending)
+        gg_could_not("job %s has ended (%s). Its output may say why", name,
+                     gg_escaped(job->reason).text);
+    else
+        return true;
+    return false;
+}

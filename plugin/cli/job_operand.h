@@ -1,0 +1,19 @@
+/* The JOBID that a subcommand is given. */
+#pragma once
+
+#include "gpuguard/slurm/controller.h"
+
+struct gg_job_operand {
+    struct gg_label name; /* escaped, for messages */
+    uint32_t id;
+    char mark;
+    uint32_t index;
+};
+
+/* False, after saying so, if `typed` is no job id. */
+bool gg_job_operand_parse(const char *typed, struct gg_job_operand *operand);
+struct gg_job_state gg_job_operand_find(const struct gg_job_operand *operand);
+/* Waits while the job is queued, and says why whenever the reason changes. */
+struct gg_job_state gg_job_operand_await(const struct gg_job_operand *operand);
+/* False, after saying why, unless the job is running and is the caller's. */
+bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_state *job);

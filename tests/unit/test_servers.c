@@ -1,0 +1,147 @@
+/* Telling what listens in a job. */
+#include "unit.h"
+
+#include "gpuguard/ports/servers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct gg_server identified(const char *command, unsigned port)
+{
+    struct gg_server server = {.port = port, .is_on_network = true};
+    char *words = strdup(command);
+    for (char *bar = words; (bar = strchr(bar, '|')); bar++)
+        *bar = '\0';
+    static const char environment[] = "GRADIO_SERVER_PORT=25007";
+    gg_server_identify(&server, (struct gg_span){words, strlen(command) + 1},
+                       (struct gg_span){environment, sizeof environment});
+    free(words);
+    return server;
+}
+
+static const struct {
+    const char *command;
+    const char *name;
+    unsigned port;
+    bool is_web;
+    bool is_open;
+} programs[] = {
+    {"/env/bin/python3.12|/env/bin/jupyter-lab|--no-browser", "Jupyter", 1, true, false},
+    {"python|-Xfrozen_modules=off|-m|notebook", "Jupyter", 1, true, false},
+    {"python|-m|ipykernel_launcher|-f|jupyter/kernel.json", "Jupyter kernel", 1, false, false},
+    {"python|-m|ipykernel_launcher", "Gradio", 7860, true, false},
+    {"python|-W|ignore|-m|visdom.server", "Visdom", 1, true, true},
+    {"python|-m|visdom.server|-enable_login", "Visdom", 1, true, false},
+    {"/usr/bin/python3|/home/u/.local/bin/tensorboard|--bind_all", "TensorBoard", 1, true, true},
+    {"/env/lib/python3.9/site-packages/tensorboard_data_server/bin/server", "TensorBoard data", 1,
+     false, false},
+    {"/opt/code-server/lib/node|/opt/code-server/out/node/entry", "code-server", 1, true, false},
+    {"node|/usr/lib/code-server|--auth|none", "code-server", 1, true, true},
+    {"python|app.py", "Gradio", 25007, true, false},
+    {"python|/env/bin/streamlit|run|app.py", "Streamlit", 1, true, true},
+    {"python|-m|gunicorn|-b|0.0.0.0:5000|mlflow.server:app", "MLflow", 1, true, true},
+    {"python|-u|/env/lib/python3.11/site-packages/ray/dashboard/dashboard.py", "Ray", 1, true,
+     true},
+    {"/env/lib/python3.11/site-packages/ray/core/src/ray/gcs/gcs_server", "Ray", 1, false, false},
+    {"srun|jupyter|lab", "Slurm", 1, false, false},
+    {"python|train.py|--logger|tensorboard", "train.py", 1, false, false},
+    {"python|jupyter_plots.py", "jupyter_plots.py", 1, false, false},
+    {"/bin/python3|-c|serve(key='secret')", "python3", 1, false, false},
+    {"./a\x1b[2J", "a\\x1b[2J", 7860, false, false},
+    {"", "", 1, false, false},
+};
+
+START_TEST(a_server_is_known_by_its_program)
+{
+    struct gg_server server = identified(programs[_i].command, programs[_i].port);
+    struct gg_servers servers = {.count = 1, .items = &server};
+    struct gg_findings findings = {0};
+    ck_assert_str_eq(server.name.text, programs[_i].name);
+    ck_assert(gg_server_is_web(&server) == programs[_i].is_web);
+    gg_check_servers(&servers, &findings);
+    server.is_on_network = false;
+    gg_check_servers(&servers, &findings);
+    ck_assert_str_eq(codes_of(&findings), programs[_i].is_open ? "open-server" : "");
+    gg_findings_clear(&findings);
+}
+END_TEST
+
+/* As a little-endian kernel prints them. */
+static const char *const sockets[][2] = {
+    {"0100007F:61A8 00000000:0000 0A", "127.0.0.1 25000 local"},
+    {"00000000:61A8 00000000:0000 0A", "127.0.0.1 25000 network"},
+    {"0500000A:0050 00000000:0000 0A", "10.0.0.5 80 network"},
+    {"00000000000000000000000001000000:0050 0:0 0A", "::1 80 local"},
+    {"00000000000000000000000000000000:0050 0:0 0A", "::1 80 network"},
+    {"0000000000000000FFFF00000100007F:0050 0:0 0A", "127.0.0.1 80 local"},
+    {"0100007F:61A8 0100007F:0050 01", ""},
+    {"local_address rem_address st", ""},
+};
+
+START_TEST(a_listening_socket_is_read)
+{
+    char line[200];
+    struct gg_server server;
+    uint64_t inode = 0;
+    gg_format(line, sizeof line, "  3: %s 0:0 00:0 0 1000 0 4711 1", sockets[_i][0]);
+    bool listens = gg_server_from_socket_line(gg_span(line), &server, &inode);
+    gg_format(line, sizeof line, "%s %u %s", server.address, server.port,
+              server.is_on_network ? "network" : "local");
+    ck_assert_str_eq(listens ? line : "", sockets[_i][1]);
+    ck_assert(!listens || inode == 4711);
+}
+END_TEST
+
+START_TEST(jupyters_record_counts_only_for_its_own_port)
+{
+    static const char record[] =
+        "{\"base_url\": \"/caf\\u00e9/\", \"password\": false, \"port\": 8888,"
+        " \"secure\": true, \"sock\": \"\", \"token\": \"a&\\\"b\"}";
+    struct gg_server server = {.port = 8889};
+    ck_assert(!gg_server_add_jupyter_record(&server, record) && !server.token[0]);
+    server.port = 8888;
+    ck_assert(gg_server_add_jupyter_record(&server, record));
+    ck_assert(server.uses_tls && server.password == GG_PASSWORD_SET);
+    ck_assert_str_eq(server.path, "/caf%C3%A9/");
+    ck_assert_str_eq(server.token, "a%26%22b");
+    gg_server_add_jupyter_record(&server, "{\"password\": false, \"port\": 8888, \"token\": \"\"}");
+    ck_assert_int_eq(server.password, GG_PASSWORD_NONE);
+    server = (struct gg_server){.port = 8888};
+    gg_server_add_jupyter_record(&server, "{\"password\": false, \"port\": 8888, \"token\": \"ab");
+    ck_assert(server.password == GG_PASSWORD_UNKNOWN && !server.token[0]);
+}
+END_TEST
+
+static const struct {
+    const char *command;
+    unsigned port;
+    enum gg_readiness readiness;
+} waits[] = {
+    {"srun", 25001, GG_NOT_READY},
+    {"python|train.py", 29500, GG_PERHAPS_READY},
+    {"python|train.py", 25009, GG_PERHAPS_READY},
+    {"python|serve.py", 25008, GG_READY},
+    {"jupyter-lab", 25000, GG_PERHAPS_READY},
+    {"tensorboard", 6006, GG_READY},
+};
+
+START_TEST(a_wait_ends_with_the_jobs_server)
+{
+    struct gg_server server = identified(waits[_i].command, waits[_i].port);
+    struct gg_findings findings = {0};
+    enum gg_readiness readiness = gg_servers_readiness(
+        &(struct gg_servers){.count = 1, .items = &server}, (struct gg_range){25000, 25009});
+    ck_assert_int_eq(readiness, waits[_i].readiness);
+    gg_check_readiness(readiness, 5, &findings);
+    ck_assert_str_eq(codes_of(&findings), readiness == GG_NOT_READY ? "no-server" : "");
+    gg_findings_clear(&findings);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE(tests, a_server_is_known_by_its_program, programs);
+    ADD_TABLE(tests, a_listening_socket_is_read, sockets);
+    tcase_add_test(tests, jupyters_record_counts_only_for_its_own_port);
+    ADD_TABLE(tests, a_wait_ends_with_the_jobs_server, waits);
+}
