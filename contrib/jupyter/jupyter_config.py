@@ -4,6 +4,7 @@ Jupyter loads this file through JUPYTER_CONFIG_PATH, and it sets no configuratio
 JUPYTER_PORT a server refuses to use a socket, and with its JUPYTER_PORT_RETRIES a server gives up
 on a port of the user's choice after five tries.
 """
+import importlib
 import os
 import socket
 from typing import Any, Dict
@@ -46,9 +47,8 @@ def move_if_crowded() -> None:
 
 
 def watch_server() -> None:
-    from traitlets.config import Application
-
-    server = Application.instance() if Application.initialized() else None
+    applications: Any = importlib.import_module("traitlets.config").Application
+    server = applications.instance() if applications.initialized() else None
     if server is None or not server.has_trait("port_retries"):
         return
     choices = [name for name in ("port", "sock") if server.has_trait(name)]

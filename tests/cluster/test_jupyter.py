@@ -1,17 +1,16 @@
 """Every Jupyter command that starts without gpuguard starts with it."""
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from cluster import batch, must, needs_isolation, run, script, settings, submit, variables_of, wait_for
+from installed import PREFIX, needs_tools
 
 pytestmark = needs_isolation
 FIRST = 25000
-LAB = shutil.which("jupyter-lab", path=f"{os.environ.get('GPUGUARD_TOOLS')}/bin:{os.environ['PATH']}")
 CLASSROOM = range(8888, 8893)
 
 
@@ -53,10 +52,10 @@ def test_a_socket_from_a_flag():
     assert started("jupyter-server --sock=$PWD/flag.sock") == "flag.sock"
 
 
-@pytest.mark.skipif(not LAB, reason="JupyterLab is not installed; GPUGUARD_TOOLS names a prefix with it")
+@needs_tools("jupyterlab")
 def test_a_socket_from_jupyterlabs_own_file():
     configure("jupyter_lab_config.py", f"c.ServerApp.sock = '{os.getcwd()}/file.sock'")
-    assert started(f"{LAB} --no-browser") == "file.sock"
+    assert started(f"{PREFIX}/bin/jupyter-lab --no-browser") == "file.sock"
 
 
 @pytest.mark.parametrize("taken, port", [(4, FIRST + 4), (5, FIRST + 7), (9, 8888)])

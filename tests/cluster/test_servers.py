@@ -42,10 +42,10 @@ def test_the_wait_says_why_the_job_waits_and_ends_with_its_server():
 def test_ctrl_c_leaves_the_job_alone():
     job, _ = hold()
     waiter = start(f"exec setsid env --default-signal=INT gpuguard ports --wait {job}")
-    wait_for(lambda: "gpuguard-ports" in must(f"squeue -shj {job} -o %j"))
+    wait_for(lambda: "gpuguard-ports" in must(f"squeue -h -s -j {job} -o %j"))
     os.killpg(waiter.pid, signal.SIGINT)
     assert finish(waiter).status == -signal.SIGINT
-    wait_for(lambda: "gpuguard-ports" not in must(f"squeue -shj {job} -o %j"))
+    wait_for(lambda: "gpuguard-ports" not in must(f"squeue -h -s -j {job} -o %j"))
     assert state(job) == "RUNNING"
 
 
@@ -54,7 +54,7 @@ def test_a_job_that_ends_or_never_listens_gets_a_clear_message():
     result = run(f"gpuguard ports --wait --timeout 1 {job}")
     assert (result.status, result.codes) == (1, ["no-server"])
     waiter = start(f"gpuguard ports --wait {job}")
-    wait_for(lambda: "gpuguard-ports" in must(f"squeue -shj {job} -o %j"))
+    wait_for(lambda: "gpuguard-ports" in must(f"squeue -h -s -j {job} -o %j"))
     end(job)
     result = finish(waiter)
     assert (result.status, result.out) == (2, "") and "has ended (CANCELLED)" in result.err and "srun" not in result.err

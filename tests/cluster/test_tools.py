@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cluster import DIR, must, needs_root, run, script, settings, start, submit, wait_for
+from installed import PREFIX, needs_tools
 
 VISDOM_PYTHON = os.environ.get("GPUGUARD_VISDOM_PYTHON", "python3")
 # The usual entry point downloads the page's scripts first.
@@ -16,8 +17,6 @@ VISDOM_OFFLINE = f"{VISDOM_PYTHON} -c 'from visdom.server.run_server import main
 needs_visdom = pytest.mark.skipif(
     run(f"{VISDOM_PYTHON} -c 'import visdom'").status != 0,
     reason="Visdom is not installed; GPUGUARD_VISDOM_PYTHON names a Python that has it")
-JUPYTER_LAB = shutil.which("jupyter-lab", path=f"{os.environ.get('GPUGUARD_TOOLS')}/bin:{os.environ['PATH']}")
-needs_lab = pytest.mark.skipif(not JUPYTER_LAB, reason="JupyterLab is not installed; GPUGUARD_TOOLS names a prefix with it")
 
 
 def fetch(url):
@@ -112,10 +111,10 @@ def test_the_tunnel_of_the_start_commands_reaches_jupyter(open_tunnel):
 
 
 @needs_root
-@needs_lab
+@needs_tools("jupyterlab")
 @pytest.mark.parametrize("flags", ["", "--port=8899 --ServerApp.base_url=/me", "--sock=$PWD/lab.sock"])
 def test_from_sbatch_to_an_open_notebook(open_tunnel, flags):
-    url = way_in(script(f"{JUPYTER_LAB} --no-browser --allow-root {flags}"), open_tunnel)
+    url = way_in(script(f"{PREFIX}/bin/jupyter-lab --no-browser --allow-root {flags}"), open_tunnel)
     assert 'id="jupyter-config-data"' in wait_for(lambda: fetch(url), 120)
     assert "jupyter-config-data" not in fetch(url.split("?")[0])
 
