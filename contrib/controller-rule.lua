@@ -85,19 +85,27 @@ local function partitions_of(desc, partitions)
 end
 
 -- Returns the finding's code and its partition, or nothing.
-local function judge(get, names, is_exclusive, partitions)
+local function judge_in_mode(mode, get, names, is_exclusive, partitions)
     local asks, says_zero = read_request(get)
     if asks then return end
     local whole
     for listed in names:gmatch("[^,]+") do
         local name = destination(listed, partitions)
         local rules = name and policy.partitions[name]
-        if rules and not (rules.allow_zero and (says_zero or plugin_saw_zero(get))) then
+        if rules and rules.mode == mode and not (rules.allow_zero and (says_zero or plugin_saw_zero(get))) then
             if not (rules.whole_nodes or is_exclusive) then return "no-gpu-request", name end
             whole = whole or (rules.refuse_exclusive and name)
         end
     end
     if whole then return "exclusive-without-gpus", whole end
+end
+
+-- The same, for the strictest mode that objects. It looks no further than the mode `mildest`.
+local function judge(get, names, is_exclusive, partitions, mildest)
+    for _, mode in ipairs({ "enforce", "warn", "log" }) do
+        local code, partition = judge_in_mode(mode, get, names, is_exclusive, partitions)
+        if code or mode == mildest then return code, partition end
+    end
 end
 
 local function is_exempt(user, group, account, qos, reservation)
@@ -158,7 +166,7 @@ local function refuses_update(desc, job, partitions)
     local function after(field) return desc[field] or job[field] end
     local code, partition = judge(after, after("partition") or "", desc.shared == 0, partitions)
     -- A job that was let in as it is (whole nodes, or before this rule) may still be changed.
-    return code and not judge(before, job.partition or "", false, partitions)
+    return code and not judge(before, job.partition or "", false, partitions, policy.partitions[partition].mode)
         and not is_exempt(job.user_id, job.group_id, after("account"), after("qos"), desc.reservation or job.resv_name)
         and is_refused(code, partition, { route = "update", uid = job.user_id, job = ("%d"):format(job.job_id),
             user = job.user_name or user_names[job.user_id], account = after("account") })

@@ -1,4 +1,4 @@
-#include "gpuguard/base/policy.h"
+#include "setting_table.h"
 
 static enum gg_listing listing_of(const struct gg_settings *settings, const char *partition)
 {
@@ -7,27 +7,63 @@ static enum gg_listing listing_of(const struct gg_settings *settings, const char
     return gg_list_matches(settings->partitions, partition) ? GG_LISTED : GG_NOT_LISTED;
 }
 
+/* Only valid values are ever kept, so none fails here. */
+static void add_values_by_partition(const struct gg_settings *settings, const char *partition,
+                                    struct gg_policy *policy)
+{
+    char unused[8];
+    struct gg_text why = GG_TEXT(unused);
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++) {
+        const struct gg_setting *setting = gg_setting_at(i);
+        if (setting->in_doubt[0])
+            gg_setting_read(setting, gg_setting_value_in(settings, i, partition),
+                            (char *)policy + setting->offset, &why);
+    }
+}
+
+/* A misspelt exemption must not refuse the people it was meant for. */
+static void stop_enforcing(struct gg_policy *policy)
+{
+    if (policy->submit < GG_LOG)
+        policy->submit = GG_LOG;
+    if (policy->launch == GG_ENFORCE)
+        policy->launch = GG_WARN;
+    policy->hide_gpus = false;
+    policy->may_stop = false;
+}
+
+void gg_policy_exempt(struct gg_policy *policy)
+{
+    policy->is_exempt = true;
+    policy->exclusive = GG_EXCLUSIVE_ALLOW;
+    policy->require_type = false;
+    policy->max_cpus_per_gpu = 0;
+    policy->max_mb_per_gpu = 0;
+}
+
 struct gg_policy gg_policy_for(const struct gg_settings *settings, const char *partition)
 {
     struct gg_policy policy = {
         .listing = listing_of(settings, partition),
-        .is_exempt = gg_list_matches(settings->exempt_partitions, partition),
-        .submit = settings->submit,
-        .allow_zero = settings->allow_zero,
-        .exclusive = GG_EXCLUSIVE_ALLOW,
-        .launch = settings->launch,
-        .probe = settings->probe,
         .probe_timeout = settings->probe_timeout,
         .hide_gpus = settings->hide_gpus,
-        .may_stop = !settings->problem[0],
+        .may_stop = true,
         .suggest = settings->suggest,
         .help_url = settings->help_url,
     };
-    if (policy.is_exempt)
-        return policy;
-    policy.exclusive = settings->exclusive;
-    policy.require_type = settings->require_type;
-    policy.max_cpus_per_gpu = gg_cap_for(settings->max_cpus_per_gpu, false, partition);
-    policy.max_mb_per_gpu = gg_cap_for(settings->max_mem_per_gpu, true, partition);
+    add_values_by_partition(settings, partition, &policy);
+    if (gg_list_matches(settings->exempt_partitions, partition))
+        gg_policy_exempt(&policy);
+    if (settings->problem[0])
+        stop_enforcing(&policy);
     return policy;
+}
+
+struct gg_policy gg_policy_for_first(const struct gg_settings *settings, const char *partitions)
+{
+    char name[256];
+    struct gg_span rest = gg_span(partitions);
+    struct gg_span first;
+    bool is_known = gg_span_next(&rest, ',', &first) && gg_span_copy(first, name, sizeof name);
+    return gg_policy_for(settings, is_known ? name : NULL);
 }

@@ -1,6 +1,7 @@
 #include "doctor.h"
 
 #include "commands.h"
+#include "doctor_settings.h"
 #include "output.h"
 
 #include <stdio.h>
@@ -59,22 +60,19 @@ static void print_text(const struct gg_doctor_facts *facts, const struct gg_find
     if (line->found)
         printf("%s:%zu loads %s (%s)\n\n", gg_escaped(line->file).text, line->number,
                gg_escaped(line->plugin).text, line->required ? "required" : "optional");
-    printf("Settings (* = set on the line)\n");
-    for (size_t i = 0; i < GG_SETTING_COUNT; i++) {
-        const char *value = gg_unless_empty(gg_setting_value(settings, i));
-        printf("  %c %-20s %s\n", settings->written[i] ? '*' : ' ', gg_setting_name(i),
-               value ? gg_escaped(value).text : "-");
-    }
+    gg_doctor_print_settings(facts);
     printf("\nPartitions%s\n", cluster ? "" : ": unknown");
     for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
         const struct gg_partition *partition = &cluster->partitions[i];
         struct gg_policy policy = gg_policy_for(settings, partition->name);
-        printf("    %-20s %s: %s%s%s%s\n", gg_escaped(partition->name).text,
+        printf("    %-20s %s: %s%s%s%s", gg_escaped(partition->name).text,
                gg_is_gpu_partition(partition, &policy) ? "GPU" : "not GPU",
                why_of(partition, &policy),
                partition->flags & GG_PARTITION_WHOLE_NODES ? "; whole nodes" : "",
                partition->flags & GG_PARTITION_DEFAULT ? "; the default" : "",
                policy.is_exempt ? "; exempt" : "");
+        gg_doctor_print_values_in(settings, partition->name);
+        printf("\n");
     }
     print_leases(&facts->state);
     printf("\n%s", findings->count ? "" : "No problems found.\n");
@@ -90,10 +88,7 @@ static void print_json(const struct gg_doctor_facts *facts, const struct gg_find
     gg_json_string("built_for", gg_slurm_release().text);
     gg_json_string("plugstack", line->found ? line->file : facts->site->plugstack);
     gg_json_string("plugin", gg_unless_empty(line->plugin));
-    gg_json_open("settings", '{');
-    for (size_t i = 0; i < GG_SETTING_COUNT; i++)
-        gg_json_string(gg_setting_name(i), gg_unless_empty(gg_setting_value(settings, i)));
-    gg_json_close('}');
+    gg_doctor_print_settings_json(facts);
     gg_json_open("partitions", '[');
     for (size_t i = 0; cluster && i < cluster->partition_count; i++) {
         const struct gg_partition *partition = &cluster->partitions[i];
@@ -103,6 +98,7 @@ static void print_json(const struct gg_doctor_facts *facts, const struct gg_find
         gg_json_bool("gpu", gg_is_gpu_partition(partition, &policy));
         gg_json_bool("exempt", policy.is_exempt);
         gg_json_string("why", why_of(partition, &policy));
+        gg_doctor_print_values_in_json(settings, partition->name);
         gg_json_close('}');
     }
     gg_json_close(']');

@@ -46,6 +46,7 @@ struct gg_doctor_facts {
     const struct gg_site *site;
     const struct gg_settings *settings;
     const struct gg_cluster *cluster; /* NULL if the controller did not describe it */
+    bool plugstack_is_newer;          /* than what a configless controller hands out */
     struct gg_plugin_facts plugin;
     struct gg_client_facts clients[3]; /* sbatch, srun and salloc */
     struct gg_state_facts state;

@@ -1,5 +1,6 @@
 #include "doctor.h"
 
+#include "doctor_settings.h"
 #include "gpuguard/ports/pool.h"
 #include "gpuguard/submit/judge.h"
 
@@ -28,8 +29,8 @@ static void judge_line(const struct gg_doctor_facts *facts, struct gg_findings *
                        line->container_plugin.text);
     if (facts->settings->problem[0])
         gg_advise(gg_add_finding(findings, GG_INVALID_SETTING, "%s", facts->settings->problem),
-                  "Nothing is enforced until %s:%zu is fixed.", gg_escaped(line->file).text,
-                  line->number);
+                  "Nothing is enforced until this is fixed. gpuguard's line is %s:%zu.",
+                  gg_escaped(line->file).text, line->number);
 }
 
 bool gg_plugin_can_load(const struct gg_plugin_facts *plugin)
@@ -53,10 +54,15 @@ static void judge_plugin(const struct gg_doctor_facts *facts, struct gg_findings
     } else if (!plugin->is_gpuguard) {
         gg_add_finding(findings, GG_PLUGIN_MISSING, "%s is not gpuguard's plugin", name.text);
     } else {
-        gg_add_finding(findings, GG_WRONG_RELEASE,
-                       "%s was built for Slurm %02u.%02u, and this is %02u.%02u", name.text,
-                       plugin->built_for / 100, plugin->built_for % 100,
-                       plugin->installed_release / 100, plugin->installed_release % 100);
+        struct gg_finding *finding = gg_add_finding(
+            findings, GG_WRONG_RELEASE, "%s was built for Slurm %02u.%02u, and this is %02u.%02u",
+            name.text, plugin->built_for / 100, plugin->built_for % 100,
+            plugin->installed_release / 100, plugin->installed_release % 100);
+        gg_advise(finding, "%s", gg_explanation(GG_WRONG_RELEASE)->remedy);
+        gg_advise(finding, "Until then, %s.",
+                  facts->site->line.required
+                      ? "no job can be submitted or started here: change required to optional"
+                      : "Slurm rejects every job that uses --gpu-check, and checks no other");
     }
 }
 
@@ -114,23 +120,19 @@ static void judge_partition_name(const struct gg_cluster *cluster, const char *s
 
 static void judge_partition_names(const struct gg_doctor_facts *facts, struct gg_findings *findings)
 {
-    const struct {
-        const char *setting;
-        const char *list;
-        bool has_values; /* its items are GLOB:VALUE, or a VALUE that holds everywhere */
-    } lists[] = {
-        {"partitions", facts->settings->partitions, false},
-        {"exempt_partitions", facts->settings->exempt_partitions, false},
-        {"max_cpus_per_gpu", facts->settings->max_cpus_per_gpu, true},
-        {"max_mem_per_gpu", facts->settings->max_mem_per_gpu, true},
-    };
-    for (size_t i = 0; facts->cluster && i < GG_COUNT(lists); i++) {
-        for (struct gg_span rest = gg_span(lists[i].list), item; gg_span_next(&rest, ',', &item);) {
+    const struct gg_settings *settings = facts->settings;
+    for (size_t i = 0; facts->cluster && i < GG_SETTING_COUNT; i++) {
+        const char *value = gg_setting_value(settings, i);
+        /* Its items are GLOB:VALUE, or a VALUE that holds everywhere else. */
+        bool has_values = gg_setting_differs_by_partition(settings, i);
+        if (!has_values && value != settings->partitions && value != settings->exempt_partitions)
+            continue;
+        for (struct gg_span rest = gg_span(value), item; gg_span_next(&rest, ',', &item);) {
             struct gg_span glob = item;
-            if (lists[i].has_values)
+            if (has_values)
                 gg_span_next(&item, ':', &glob);
             if (glob.length && item.at)
-                judge_partition_name(facts->cluster, lists[i].setting, glob, findings);
+                judge_partition_name(facts->cluster, gg_setting_name(i), glob, findings);
         }
     }
 }
@@ -233,6 +235,7 @@ void gg_doctor_judge(const struct gg_doctor_facts *facts, struct gg_findings *fi
     /* In the order of the report. */
     static void (*const rules[])(const struct gg_doctor_facts *, struct gg_findings *) = {
         judge_line,
+        gg_doctor_judge_settings,
         judge_plugin,
         judge_clients,
         judge_state,

@@ -145,6 +145,7 @@ struct gg_doctor_facts gg_doctor_read(const struct gg_installation *installation
     if (facts.cluster) {
         struct gg_device_view view = gg_device_view_read("/", (struct gg_device_lists){0});
         struct gg_lease_source leases = {.find_ended = find_ended};
+        facts.plugstack_is_newer = gg_site_plugstack_is_newer(facts.site);
         facts.nodes = gg_site_node_sizes();
         facts.gpu_files = gg_view_count(&view) < 0 ? 0 : view.present;
         gg_leases_hide_ended(&leases, &facts.state.leases);

@@ -8,7 +8,7 @@ const struct gg_installation *gg_installation_read(const char *plugstack)
 {
     static struct gg_installation installation;
     gg_site_read(plugstack, &installation.site);
-    gg_plugstack_settings(&installation.site.line, &installation.settings);
+    gg_site_read_settings(&installation.site, &installation.settings);
     char *text = installation.site.has_library ? gg_controller_describe(false) : NULL;
     installation.cluster = gg_cluster_parse(text);
     free(text);

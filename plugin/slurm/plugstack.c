@@ -6,11 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FILE_MAX = 1 << 20, FILES_MAX = 256 };
+enum { FILE_MAX = 1 << 20, FILES_MAX = 256, LINE_MAX_READ = GG_SETTINGS_MAX - 1 };
 
 struct reading {
     struct gg_plugstack_line *line;
     unsigned files_left; /* ends a circle of includes */
+    enum gg_include reached_by;
 };
 
 /* Slurm splits at spaces and tabs only, so a carriage return stays part of a word. */
@@ -46,6 +47,69 @@ static bool names_container_plugin(struct gg_span plugin)
                            GG_ESCAPED_SPAN(file_name(plugin)));
 }
 
+/* True if the text after a # goes on with a list, or with more settings. */
+static bool holds_settings(struct gg_span comment)
+{
+    struct gg_span rest = comment;
+    struct gg_span word = next_word(&rest);
+    if (word.at == comment.at && gg_span_find(word, ",") >= 0)
+        return true;
+    while (gg_span_next_word(&comment, &word))
+        if (gg_starts_with_setting(word))
+            return true;
+    return false;
+}
+
+/* A # after a space is a comment on purpose. One inside a word may not be. */
+static void note_cut_word(struct gg_plugstack_line *line, struct gg_span code,
+                          struct gg_span comment)
+{
+    size_t start = code.length;
+    while (start && code.at[start - 1] != ' ' && code.at[start - 1] != '\t')
+        start--;
+    struct gg_span word = {code.at + start, code.length - start + 1 + comment.length};
+    if (start == code.length || !gg_starts_with_setting(word))
+        return;
+    word = next_word(&word);
+    line->cut_word = gg_escaped_part(word.at, word.length);
+    if (holds_settings(comment))
+        gg_format(line->loss, sizeof line->loss,
+                  "Slurm ignores all that follows the # in '%s': move that setting to a file, "
+                  "with config=FILE",
+                  line->cut_word.text);
+}
+
+/* True if the next line that has any words was meant to go on with `code`. */
+static bool is_continued(struct gg_span code, struct gg_span following)
+{
+    code = gg_span_trim(code);
+    for (struct gg_span next; gg_span_next(&following, '\n', &next);) {
+        struct gg_span word;
+        if (!gg_span_next_word(&next, &word) || word.at[0] == '#')
+            continue;
+        return !gg_list_has("optional,required,include", word) &&
+               (gg_starts_with_setting(word) || word.at[0] == ',' ||
+                code.at[code.length - 1] == ',');
+    }
+    return false;
+}
+
+/* `code` is gpuguard's line up to its comment. */
+static void note_losses(struct gg_plugstack_line *line, struct gg_span code, struct gg_span comment,
+                        struct gg_span following)
+{
+    if (gg_span_trim(gg_span_from(code, LINE_MAX_READ)).length)
+        gg_format(line->loss, sizeof line->loss,
+                  "Slurm reads only its first %d bytes: move settings to a file, with config=FILE",
+                  LINE_MAX_READ);
+    else if (is_continued(code, following))
+        gg_format(line->loss, sizeof line->loss,
+                  "it goes on in the next line, which Slurm ignores: join the two, or move "
+                  "settings to a file, with config=FILE");
+    else if (comment.at)
+        note_cut_word(line, code, comment);
+}
+
 static int read_file(struct reading *reading, const char *path);
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by files_left
@@ -59,8 +123,12 @@ static void include(struct reading *reading, const char *from, struct gg_span pa
                    pattern.at) ||
         glob(path, 0, NULL, &matches) != 0)
         return;
+    enum gg_include outer = reading->reached_by;
+    bool is_plain = outer != GG_OTHER_INCLUDE && !strpbrk(GG_ESCAPED_SPAN(pattern), "/*?[");
+    reading->reached_by = is_plain ? GG_PLAIN_INCLUDE : GG_OTHER_INCLUDE;
     for (size_t i = 0; i < matches.gl_pathc; i++)
         read_file(reading, matches.gl_pathv[i]);
+    reading->reached_by = outer;
     globfree(&matches);
 }
 
@@ -69,9 +137,10 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
 {
     struct gg_plugstack_line *line = reading->line;
     size_t number = 0;
-    for (struct gg_span whole, rest; !line->repeated[0] && gg_span_next(&text, '\n', &whole);) {
+    for (struct gg_span whole, code; !line->repeated[0] && gg_span_next(&text, '\n', &whole);) {
         number++;
-        gg_span_next(&whole, '#', &rest);
+        gg_span_next(&whole, '#', &code);
+        struct gg_span rest = {code.at, code.length < LINE_MAX_READ ? code.length : LINE_MAX_READ};
         struct gg_span keyword = next_word(&rest);
         struct gg_span plugin = next_word(&rest);
         bool required = gg_span_is(keyword, "required");
@@ -93,6 +162,8 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
             gg_format(line->file, sizeof line->file, "%s", path);
             gg_span_copy(plugin, line->plugin, sizeof line->plugin);
             gg_span_copy(rest, line->words, sizeof line->words);
+            line->reached_by = reading->reached_by;
+            note_losses(line, code, whole, text);
         } else if (is_plugin && !line->found && names_container_plugin(plugin)) {
             line->container_plugin = gg_escaped_part(plugin.at, plugin.length);
         } else if (names_gpuguard(plugin) || names_gpuguard(keyword)) {
@@ -132,12 +203,23 @@ static int read_file(struct reading *reading, const char *path)
 
 int gg_plugstack_read(const char *path, struct gg_plugstack_line *line)
 {
-    return read_file(&(struct reading){line, FILES_MAX}, path);
+    return read_file(&(struct reading){line, FILES_MAX, GG_NO_INCLUDE}, path);
 }
 
 void gg_plugstack_parse(const char *path, struct gg_span text, struct gg_plugstack_line *line)
 {
-    read_text(&(struct reading){line, FILES_MAX}, path, text);
+    read_text(&(struct reading){line, FILES_MAX, GG_NO_INCLUDE}, path, text);
+}
+
+void gg_plugstack_add_loss(const struct gg_plugstack_line *line, struct gg_settings *settings)
+{
+    /* A configless client's copy has a name such as /proc/77/fd/4, which would help nobody. */
+    struct gg_span file = gg_span(line->file);
+    if (line->loss[0])
+        gg_settings_add_problem(settings, "incomplete line at %s:%zu (%s)",
+                                gg_span_skip(&file, "/proc/") ? "plugstack.conf"
+                                                              : gg_escaped(line->file).text,
+                                line->number, line->loss);
 }
 
 int gg_plugstack_settings(const struct gg_plugstack_line *line, struct gg_settings *settings)
@@ -149,5 +231,7 @@ int gg_plugstack_settings(const struct gg_plugstack_line *line, struct gg_settin
     memcpy(copy, line->words, sizeof copy);
     for (char *word = strtok_r(copy, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest))
         words[count++] = word;
-    return gg_settings_parse(settings, count, words);
+    gg_settings_parse(settings, count, words);
+    gg_plugstack_add_loss(line, settings);
+    return settings->problem[0] ? -1 : 0;
 }

@@ -1,8 +1,9 @@
 #include "gpuguard/slurm/site.h"
 
 #include "api.h"
-#include "gpuguard/base/files.h"
+#include "configless.h"
 #include "gpuguard/slurm/controller.h"
+#include "gpuguard/slurm/host_config.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -24,33 +25,6 @@ static void note_config_folder(struct gg_site *site, const char *slurm_conf)
     gg_format(site->config_folder, sizeof site->config_folder, "%s", dirname(path));
 }
 
-static bool constrains_devices(struct gg_span text)
-{
-    bool constrains = false;
-    for (struct gg_span line, code; gg_span_next(&text, '\n', &line);) {
-        struct gg_span key;
-        gg_span_next(&line, '#', &code);
-        gg_span_next(&code, '=', &key);
-        struct gg_span value = gg_span_unquote(gg_span_trim(code));
-        if (gg_span_is_any_case(gg_span_trim(key), "ConstrainDevices"))
-            constrains = gg_span_is_any_case(value, "yes") || gg_span_is_any_case(value, "true") ||
-                         gg_span_is(value, "1");
-    }
-    return constrains;
-}
-
-/* Slurm takes a plugin's name with or without its `prefix`, such as task/. */
-static bool has_plugin(const char *plugins, const char *prefix, const char *name)
-{
-    for (struct gg_span rest = gg_span(plugins), item; gg_span_next(&rest, ',', &item);) {
-        item = gg_span_trim(item);
-        gg_span_skip(&item, prefix);
-        if (gg_span_is(item, name))
-            return true;
-    }
-    return false;
-}
-
 static struct gg_range mpi_ports(const char *parameters)
 {
     struct gg_range range = {0, 0};
@@ -65,24 +39,22 @@ static int read_configuration(void *context)
 {
     struct gg_site *site = context;
     const slurm_conf_t *conf = gg_slurm_conf();
-    /* Also knows the copies in memory that a configless client gets. */
-    char *(*path_of)(const char *) = dlsym(RTLD_DEFAULT, "slurm_get_extra_conf_path");
-    if (!conf || !path_of)
+    char plugstack[PATH_MAX];
+    gg_host_find_plugstack(plugstack);
+    if (!conf || !plugstack[0])
         return 1;
     note_config_folder(site, conf->slurm_conf);
-    read_plugstack(site, conf->plugstack ? conf->plugstack : path_of("plugstack.conf"));
+    read_plugstack(site, plugstack);
+    site->configless = gg_configless_of(conf);
+    site->slurm_user = conf->slurm_user_id;
     gg_span_copy(gg_span(conf->plugindir), site->plugin_dirs, sizeof site->plugin_dirs);
     if (conf->srun_port_range)
         site->srun_ports = (struct gg_range){conf->srun_port_range[0], conf->srun_port_range[1]};
     site->mpi_ports = mpi_ports(conf->mpi_params);
     site->is_private = conf->private_data & (PRIVATE_DATA_PARTITIONS | PRIVATE_DATA_NODES);
-    site->runs_lua = has_plugin(conf->job_submit_plugins, "job_submit/", "lua");
+    site->runs_lua = gg_has_plugin(conf->job_submit_plugins, "job_submit/", "lua");
     site->slurmd_user = conf->slurmd_user_id;
-
-    char *cgroup_conf = gg_read_file(path_of("cgroup.conf"), 1 << 20, NULL);
-    site->devices_are_open = !has_plugin(conf->task_plugin, "task/", "cgroup") ||
-                             (cgroup_conf && !constrains_devices(gg_span(cgroup_conf)));
-    free(cgroup_conf);
+    site->devices_are_open = gg_host_devices_are_open();
     return 0;
 }
 
@@ -104,6 +76,12 @@ void gg_site_read(const char *plugstack, struct gg_site *site)
     note_config_folder(site, getenv("SLURM_CONF"));
     gg_format(usual, sizeof usual, "%s/plugstack.conf", site->config_folder);
     read_plugstack(site, usual);
+}
+
+void gg_site_read_settings(const struct gg_site *site, struct gg_settings *settings)
+{
+    gg_plugstack_settings(&site->line, settings);
+    gg_settings_add_file(settings, site->slurm_user);
 }
 
 static bool is_this_host(const node_info_t *node)

@@ -1,6 +1,7 @@
 /* In sbatch, salloc and srun, once the options are parsed. */
 #include "check_option.h"
 #include "hooks.h"
+#include "site_settings.h"
 #include "submission.h"
 
 #include "gpuguard/base/event.h"
@@ -11,12 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static void report_invalid_settings(const struct gg_settings *settings)
-{
-    slurm_error("gpuguard: plugstack.conf has an %s; nothing is enforced until it is fixed [%s]",
-                settings->problem, gg_code_name(GG_INVALID_SETTING));
-}
 
 static void add_check(struct gg_intent *intent, const struct gg_client *client, unsigned component)
 {
@@ -62,17 +57,18 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
         slurm_error("gpuguard: options %s", readable ? "readable" : "hidden");
         exit(gg_client_error_status());
     }
-    if (settings->problem[0] && component == 0)
-        report_invalid_settings(settings);
+    if (component == 0)
+        gg_site_settings_report_problem();
     if (!readable)
         gg_log(&(struct gg_event){GG_EVENT_OPTIONS_UNREADABLE,
                                   .client = program_invocation_short_name});
     pass_on_intent(&client, readable, component);
+    struct gg_policy anywhere = gg_policy_for(settings, NULL);
     /* Clients drop --gres=none before they send the job, and the controller rule needs it. */
-    if (settings->allow_zero && client.request.says_zero)
+    if (anywhere.allow_zero && client.request.says_zero)
         spank_job_control_setenv(spank, "GPUGUARD_ZERO", "1", 1);
 
-    bool refused = readable && !client.is_step && settings->submit != GG_OFF &&
+    bool refused = readable && !client.is_step && anywhere.submit != GG_OFF &&
                    gg_submission_is_refused(&client, settings);
     gg_client_close(&client);
     /* A hook's return value is ignored under `optional`. */

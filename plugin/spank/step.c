@@ -71,7 +71,7 @@ void gg_step_starts(spank_t spank, const struct gg_settings *settings)
     }
     if (!has_pool)
         gg_format(step.why_no_ports, sizeof step.why_no_ports, "%s",
-                  settings->problem[0] ? "ports are off, and plugstack.conf has an invalid setting"
+                  settings->problem[0] ? "ports are off, and the site has an invalid setting"
                                        : "the site has switched ports off");
     else if (!step.range.first)
         log_problem(GG_EVENT_NO_PORTS, step.why_no_ports);

@@ -1,6 +1,8 @@
 /* In sbatch, salloc and srun: judge the job before anything is sent. */
 #include "submission.h"
 
+#include "site_settings.h"
+
 #include "gpuguard/base/event.h"
 #include "gpuguard/slurm/controller.h"
 #include "gpuguard/submit/cache.h"
@@ -129,7 +131,11 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
 {
     const struct gg_objection *refusal = gg_verdict_refusal(verdict);
     enum gg_mode mode =
-        refusal ? refusal->target->policy.submit : gg_policy_for(settings, NULL).submit;
+        submission->targets.count ? verdict->mode : gg_policy_for(settings, NULL).submit;
+    if (mode == GG_OFF)
+        return false;
+    if (refusal && mode == GG_ENFORCE && !gg_site_settings_are_whole())
+        mode = GG_LOG;
     bool is_refused = refusal && mode == GG_ENFORCE;
     if (verdict->count)
         gg_client_read_invocation(client);

@@ -63,7 +63,7 @@ static void read_task(spank_t spank, const struct gg_settings *settings, struct 
     const struct gg_task_variables *variables = &task->variables;
     bool is_batch = step->kind == GG_STEP_BATCH;
     task->launch = (struct gg_launch){
-        .policy = gg_policy_for(settings, variables->partition),
+        .policy = gg_policy_for_first(settings, variables->partition),
         .option = intent.check ? intent.check : gg_check_option_typed(),
         /* A heterogeneous job's script runs in its first component, and the GPUs may be elsewhere.
          */

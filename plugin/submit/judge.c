@@ -39,7 +39,7 @@ static void add(struct gg_verdict *verdict, struct gg_objection objection)
         verdict->objections[verdict->count++] = objection;
 }
 
-struct gg_verdict gg_judge(const struct gg_submission *submission)
+struct gg_verdict gg_judge_rules(const struct gg_submission *submission)
 {
     struct gg_verdict verdict = {0};
     if (!gg_request_asks_for_gpu(submission->request)) {

@@ -67,16 +67,37 @@ static const char *check_settings(const char *data, size_t length)
 {
     struct words words = split(data, length, ' ');
     bool valid = gg_settings_parse(&settings, words.count, words.items) == 0;
-    gg_cap_for(settings.max_mem_per_gpu, true, "gpu");
+    struct gg_policy policy = gg_policy_for(&settings, "gpu");
     const char *broken = NULL;
     if (valid == (settings.problem[0] != '\0') || has_controls(settings.problem, false))
         broken = "the problem is not one clean line";
-    if (!valid && (settings.submit == GG_ENFORCE || settings.launch == GG_ENFORCE))
+    if (!valid && (policy.submit == GG_ENFORCE || policy.launch == GG_ENFORCE))
         broken = "invalid settings are enforced";
     if (!settings.suggest || !settings.state_dir ||
         (settings.ports.first && !gg_pool_size(gg_pool_of(&settings))))
         broken = "a setting is unusable";
     return finish(&words, broken);
+}
+
+/* Whatever a file may set, the line must take too, with the same meaning. */
+static const char *check_settings_file(const char *data, size_t length)
+{
+    static struct gg_settings again;
+    gg_settings_parse(&settings, 1, (char *[]){"config=/f"});
+    if (gg_settings_add_text(&settings, (struct gg_span){data, length}) < 0) {
+        bool is_enforced = gg_policy_for(&settings, "gpu").submit == GG_ENFORCE;
+        return is_enforced || has_controls(settings.problem, false) ? "an error is mishandled"
+                                                                    : NULL;
+    }
+    struct words words = {0};
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++) {
+        struct gg_text word = gg_text_growing();
+        gg_text_add(&word, "%s='%s'", gg_setting_name(i), gg_setting_value(&settings, i));
+        words.items[words.count++] = word.data;
+    }
+    bool differs = gg_settings_parse(&again, words.count, words.items) < 0 ||
+                   gg_policy_for(&again, "gpu").submit != gg_policy_for(&settings, "gpu").submit;
+    return finish(&words, differs && length < 2000 ? "the line reads a value otherwise" : NULL);
 }
 
 static void judge(const struct gg_cluster *cluster, const struct gg_request *request,
@@ -247,15 +268,20 @@ static const char *check_plugstack(const char *data, size_t length)
     memset(&line, 0, sizeof line);
     gg_plugstack_parse("/nonexistent/plugstack.conf", text, &line);
     gg_plugstack_settings(&line, &settings);
-    return has_controls(line.why_not_found, false) || strchr(line.words, '#') ? "a line is misread"
-                                                                              : NULL;
+    return has_controls(line.why_not_found, false) || has_controls(settings.problem, false) ||
+                   strchr(line.words, '#')
+               ? "a line is misread"
+               : NULL;
 }
 
 const struct fuzz_target fuzz_targets[] = {
     {"settings", check_settings,
-     "submit=warn partitions='a*,b' hide_gpus=true ports=2000-2999 ports_per_job=8 "
+     "submit=m*:warn,enforce partitions='a*,b' hide_gpus=true ports=2000-2999 ports_per_job=8 "
      "port_vars=master,visdom "
      "max_mem_per_gpu=8G,g[a-z]*:1T max_cpus_per_gpu=4 state_dir=/x suggest=-G1 launch=enforce"},
+    {"settings-file", check_settings_file,
+     "\ufeff# x\r\nSubmit = \"g*\" : warn, log\rexempt_users\u00a0= \u201ca\u201d, 'b[0-9]',\n"
+     "help_url = 'http://x#y' # z\nport_vars = \"master, visdom\"\nmax_mem_per_gpu=8G,a:none\n"},
     {"request", check_request, "gpu,cpu gres/gpu:a100=2k,shard:0,gres:mps,none t4:3 2 4 18 3 100"},
     {"script", check_script,
      "#!/bin/sh\n#SBATCH -p gpu --gres=GPU:1\n# SBATCH -G 1\n ##SBATCH --gpus='2'#x\n#PBS -l "
@@ -276,6 +302,7 @@ const struct fuzz_target fuzz_targets[] = {
      "gpuguard-leases 1                                              \n"
      "         9 21000 21005       77\n         0     0     0        0\n"},
     {"plugstack", check_plugstack,
-     "# x\ninclude *.conf\nOptional gpuguard.so\nrequired\tgpuguard.so submit=log a#b\r\n"},
+     "# x\ninclude *.conf\nOptional gpuguard.so\nrequired\tgpuguard.so submit=log#b,c\r\n "
+     "zero=allow"},
 };
 const size_t fuzz_target_count = GG_COUNT(fuzz_targets);

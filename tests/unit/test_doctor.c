@@ -59,7 +59,8 @@ static const struct {
     const char *expected;
 } lines[] = {
     {"", "", ""},
-    {"submit=maybe", "invalid-setting", "until plugstack.conf:2 is fixed"},
+    {"submit=maybe", "invalid-setting", "line is plugstack.conf:2"},
+    {"submit=gpu:warn launch=mig*:off", "unknown-partition", "'mig*' in launch="},
     {"partitions=gpu,pl* exempt_partitions=whole, max_cpus_per_gpu=8,gpu:4", "", ""},
     {"partitions=gpus", "unknown-partition", "(the nearest is gpu)"},
     {"exempt_partitions=x*", "unknown-partition", "'x*' in exempt_partitions="},
@@ -115,6 +116,9 @@ START_TEST(the_plugins_file)
     expect("", "");
     facts.plugin.installed_release = 2505;
     expect("wrong-release", "built for Slurm 24.11, and this is 25.05");
+    expect("wrong-release", "rejects every job that uses --gpu-check");
+    site.line.required = true;
+    expect("wrong-release", "change required to optional");
     facts.plugin = (struct gg_plugin_facts){0};
     expect("plugin-missing", "is not gpuguard's plugin");
     facts.plugin.error = ENOENT;

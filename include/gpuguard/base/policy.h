@@ -10,6 +10,7 @@ struct gg_policy {
     enum gg_listing listing;
     bool is_exempt; /* the rules of submission below are then at their loosest */
 
+    /* A setting that takes a value by partition needs a member here, and a row in the table. */
     enum gg_mode submit;
     bool allow_zero;
     enum gg_exclusive exclusive;
@@ -27,5 +28,12 @@ struct gg_policy {
     const char *help_url; /* or NULL */
 };
 
-/* `partition` may be NULL if it is not known; only what holds everywhere then applies. */
+/*
+ * `partition` may be NULL if it is not known. A setting that differs by partition then takes a
+ * value that stops nothing.
+ */
 struct gg_policy gg_policy_for(const struct gg_settings *settings, const char *partition);
+/* The same for a running job's list of partitions, which starts with the one that it runs in. */
+struct gg_policy gg_policy_for_first(const struct gg_settings *settings, const char *partitions);
+/* Makes it the policy of an exempt partition. */
+void gg_policy_exempt(struct gg_policy *policy);

@@ -1,10 +1,13 @@
-/* The key=value words of the plugstack.conf line. */
+/* The key=value words of the plugstack.conf line, and of the file that its config= names. */
 #pragma once
 
 #include "gpuguard/base/span.h"
 
+#include <sys/types.h>
+
 /* Slurm reads plugstack.conf lines in pieces of this size, so no real line is longer. */
 #define GG_SETTINGS_MAX 4096
+#define GG_SETTINGS_FILE_MAX (256U << 10)
 
 enum gg_mode { GG_ENFORCE, GG_WARN, GG_LOG, GG_OFF };
 enum gg_exclusive { GG_EXCLUSIVE_WARN, GG_EXCLUSIVE_ALLOW, GG_EXCLUSIVE_REFUSE };
@@ -30,25 +33,28 @@ struct gg_exemptions {
     const char *reservations;
 };
 
-#define GG_SETTING_COUNT 24
+#define GG_SETTING_COUNT 25
 
-/* Strings point into `storage`, so the struct must not be copied. Unset ones are NULL. */
+/* What the site wrote for one setting. */
+struct gg_written {
+    const char *value; /* NULL if the default holds */
+    bool is_on_line;   /* of plugstack.conf, which wins over the file */
+    size_t file_line;  /* where the settings file has it, or 0 */
+};
+
+/*
+ * The settings that are the same in every partition. gg_policy_for gives the others.
+ * Strings point into `storage`, so the struct must not be copied. Unset ones are NULL.
+ */
 struct gg_settings {
-    unsigned submit;        /* enum gg_mode */
+    const char *config;
     const char *partitions; /* NULL for auto */
     const char *exempt_partitions;
     struct gg_exemptions exempt;
-    unsigned allow_zero;
-    unsigned exclusive; /* enum gg_exclusive */
-    unsigned require_type;
-    const char *max_cpus_per_gpu;
-    const char *max_mem_per_gpu;
     const char *suggest;
     const char *help_url;
-    unsigned launch; /* enum gg_mode */
-    unsigned probe;  /* enum gg_probe */
     unsigned probe_timeout;
-    unsigned hide_gpus;
+    bool hide_gpus;
     struct gg_range ports; /* 0-0 for off */
     unsigned ports_per_job;
     unsigned port_vars; /* enum gg_port_vars */
@@ -57,20 +63,34 @@ struct gg_settings {
 
     /* One line about every invalid word, or empty. While it is not, nothing may be stopped. */
     char problem[768];
-    const char *written[GG_SETTING_COUNT];
-    char storage[GG_SETTINGS_MAX];
+    struct gg_written written[GG_SETTING_COUNT];
+    size_t storage_used;
+    char storage[GG_SETTINGS_MAX + GG_SETTINGS_FILE_MAX];
 };
 
-/* Always fills `settings`. Returns -1 if a word was invalid: enforcement is then switched off. */
+/*
+ * Always fills `settings`, from the line alone. This and the next two return -1 if the settings
+ * have a problem: enforcement is then switched off.
+ */
 int gg_settings_parse(struct gg_settings *settings, int count, char *const *words);
+/* Adds the file that config= names, if any. It must belong to root or to `administrator`. */
+int gg_settings_add_file(struct gg_settings *settings, uid_t administrator);
+/* The same for that file's text in memory. */
+int gg_settings_add_text(struct gg_settings *settings, struct gg_span text);
+/* Users' text in it must have been through gg_escaped. */
+void gg_settings_add_problem(struct gg_settings *settings, const char *format, ...) GG_PRINTF(2, 3);
 
 const char *gg_setting_name(size_t index);
-/* The value as written on the line, or the default; empty if there is neither. */
+/* True for NAME=..., where NAME is a setting's. */
+bool gg_starts_with_setting(struct gg_span text);
+/* The value as written, or the default; empty if there is neither. */
 const char *gg_setting_value(const struct gg_settings *settings, size_t index);
+/* True if that value has an item of the form GLOB:VALUE. */
+bool gg_setting_differs_by_partition(const struct gg_settings *settings, size_t index);
+/* The part of that value that holds in `partition`. For NULL, see gg_policy_for. */
+struct gg_span gg_setting_value_in(const struct gg_settings *settings, size_t index,
+                                   const char *partition);
 const char *gg_mode_name(unsigned mode);
-
-/* What max_cpus_per_gpu or max_mem_per_gpu (in megabytes) allows in `partition`; 0 for no limit. */
-uint64_t gg_cap_for(const char *caps, bool is_memory, const char *partition);
 
 /* Reads FIRST-LAST. */
 bool gg_range_parse(struct gg_span span, struct gg_range *range);

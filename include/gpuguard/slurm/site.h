@@ -12,6 +12,13 @@
 /* The release that this build is for, as 22.05. */
 struct gg_label gg_slurm_release(void);
 
+struct gg_configless {
+    bool is_enabled;
+    bool has_originals;   /* this is the controller's host, and its files are not fetched copies */
+    bool sends_includes;  /* this release also sends files that are included by a plain name */
+    bool names_plugstack; /* PlugStackConfig is set, so hosts do not use the fetched file */
+};
+
 struct gg_site {
     bool has_library; /* without it, only the plugstack line is looked for, in the usual place */
     char config_folder[PATH_MAX];
@@ -26,10 +33,16 @@ struct gg_site {
     bool devices_are_open; /* ConstrainDevices is known to be off */
     bool runs_lua;         /* JobSubmitPlugins has lua */
     unsigned slurmd_user;
+    unsigned slurm_user;
+    struct gg_configless configless;
 };
 
 /* Reads configuration files only. `plugstack` overrides where plugstack.conf is; it may be NULL. */
 void gg_site_read(const char *plugstack, struct gg_site *site);
+/* The settings of the site's line and of its settings file. */
+void gg_site_read_settings(const struct gg_site *site, struct gg_settings *settings);
+/* True if a configless controller on this host has not read plugstack.conf since it changed. */
+bool gg_site_plugstack_is_newer(const struct gg_site *site);
 
 /* Each is 0 if the controller does not say. */
 struct gg_node_sizes {

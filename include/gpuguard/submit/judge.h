@@ -42,6 +42,7 @@ struct gg_objection {
 struct gg_verdict {
     size_t count;
     struct gg_objection objections[GG_REASON_COUNT];
+    enum gg_mode mode; /* what to do about it; it means nothing if there are no targets */
 };
 
 /* Exempt users, accounts and so on are the caller's job: see people.h. */
