@@ -3,6 +3,7 @@
 
 #include "api.h"
 #include "gpuguard/base/files.h"
+#include "gpuguard/slurm/host_config.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -95,6 +96,17 @@ static void read_script(struct gg_client *client, const char *path)
         *script = (struct gg_script){path, {text, text ? length : 0}};
     }
     client->invocation.heterogeneous |= gg_script_is_heterogeneous(script);
+    client->invocation.devices_are_open =
+        gg_span_find(script->text, "CUDA_VISIBLE_DEVICES") >= 0 && gg_host_devices_are_open();
+}
+
+/* An argument with a space in it is some program's text, and no option of Slurm's. */
+static void read_trailing(struct gg_client *client, int operand)
+{
+    struct gg_text trailing = gg_text_growing();
+    for (int i = operand + 1; i < typed.count; i++)
+        gg_text_join(&trailing, " ", strpbrk(typed.words[i], " \t\n") ? "..." : typed.words[i]);
+    client->invocation.trailing = keep_text(client, trailing);
 }
 
 static bool has_colon(void)
@@ -110,10 +122,14 @@ void gg_client_read_script(struct gg_client *client)
     if (client->kind != GG_SBATCH || client->invocation.component > 0)
         return;
     /* sbatch has just walked its command line, and stopped at the script. */
-    if (optind > 0 && optind <= typed.count && !has_colon())
-        read_script(client, typed.words[optind]);
-    else
+    if (optind <= 0 || optind > typed.count || has_colon()) {
         gg_client_read_invocation(client);
+        return;
+    }
+    client->invocation.variable_prefix = "SBATCH_";
+    client->invocation.environment = environ;
+    read_trailing(client, optind);
+    read_script(client, typed.words[optind]);
 }
 
 void gg_client_read_invocation(struct gg_client *client)
@@ -128,10 +144,7 @@ void gg_client_read_invocation(struct gg_client *client)
     if (!line.count)
         return;
     int operand = read_flags(&line, client);
-    struct gg_text trailing = gg_text_growing();
-    for (int i = operand + 1; i < line.count; i++)
-        gg_text_join(&trailing, " ", line.words[i]);
-    invocation->trailing = keep_text(client, trailing);
+    read_trailing(client, operand);
     if (client->kind == GG_SBATCH)
         read_script(client, line.words[operand]);
 }

@@ -1,4 +1,4 @@
-add_library(plugin MODULE site_settings.c
+add_library(plugin MODULE site_settings.c task_warnings.c
   check_option.c client.c helpers.c plugin.c shared_answers.c step.c submission.c task.c task_gpus.c)
 set_target_properties(plugin PROPERTIES PREFIX "" OUTPUT_NAME gpuguard
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUGUARD_PLUGIN_DIR}

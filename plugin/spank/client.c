@@ -6,6 +6,7 @@
 
 #include "gpuguard/base/event.h"
 #include "gpuguard/slurm/intent.h"
+#include "gpuguard/slurm/job_warnings.h"
 #include "gpuguard/slurm/site.h"
 
 #include <errno.h>
@@ -57,8 +58,10 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
         slurm_error("gpuguard: options %s", readable ? "readable" : "hidden");
         exit(gg_client_error_status());
     }
-    if (component == 0)
+    if (component == 0) {
         gg_site_settings_report_problem();
+        gg_job_warnings_forget();
+    }
     if (!readable)
         gg_log(&(struct gg_event){GG_EVENT_OPTIONS_UNREADABLE,
                                   .client = program_invocation_short_name});

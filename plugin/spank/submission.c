@@ -5,6 +5,7 @@
 
 #include "gpuguard/base/event.h"
 #include "gpuguard/slurm/controller.h"
+#include "gpuguard/slurm/job_warnings.h"
 #include "gpuguard/submit/cache.h"
 #include "gpuguard/submit/people.h"
 
@@ -111,15 +112,18 @@ static void log_refusal(const struct gg_client *client, const struct gg_targets 
 }
 
 /* A warning or note that an earlier component got is not repeated. */
-static void tell_user(struct gg_findings *findings, enum gg_mode mode, bool is_quiet)
+static void tell_user(struct gg_findings *findings, enum gg_mode mode,
+                      const struct gg_client *client)
 {
     for (size_t i = 0; i < findings->count; i++) {
         struct gg_finding *finding = &findings->items[i];
-        if (finding->severity != GG_ERROR && (is_quiet || known.warned[finding->code]))
+        if (finding->severity != GG_ERROR && (client->is_quiet || known.warned[finding->code]))
             continue;
         if (finding->severity == GG_ERROR && mode == GG_WARN)
             finding->severity = GG_WARNING;
         gg_finding_print(STDERR_FILENO, finding, program_invocation_short_name);
+        if (client->kind == GG_SBATCH)
+            gg_job_warnings_add(finding);
     }
     for (size_t i = 0; i < findings->count; i++)
         known.warned[findings->items[i].code] = true;
@@ -150,7 +154,7 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     if (refusal)
         log_refusal(client, &submission->targets, &findings, mode);
     if (findings.count && mode != GG_LOG && !is_exempt(&client->request, &settings->exempt))
-        tell_user(&findings, mode, client->is_quiet);
+        tell_user(&findings, mode, client);
     gg_findings_clear(&findings);
     return is_refused;
 }

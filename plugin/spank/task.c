@@ -143,6 +143,7 @@ void gg_task_starts(spank_t spank, const struct gg_settings *settings)
     if (!task.step->job || spank_get_item(spank, S_JOB_ENV, &task.environment) != ESPANK_SUCCESS)
         return;
     obey_job_control();
+    gg_task_repeat_warnings(&task);
     gg_context_undo_defaults(task.environment, &task.changes);
     apply_changes(spank, &task);
     read_task(spank, settings, &task);

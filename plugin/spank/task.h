@@ -21,3 +21,5 @@ struct gg_task {
 void gg_task_find_grant(struct gg_task *task, struct gg_job_gpus inherited);
 /* Checks, prints and logs. True if the task must not run. */
 bool gg_task_check_gpus(struct gg_task *task);
+/* Prints the warnings that sbatch sent with a batch job, and keeps them from its steps. */
+void gg_task_repeat_warnings(struct gg_task *task);

@@ -3,7 +3,7 @@
 #include "gpuguard/devices/launch.h"
 #include "gpuguard/ports/lease.h"
 #include "gpuguard/slurm/context.h"
-#include "gpuguard/submit/script.h"
+#include "gpuguard/submit/advice.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,7 +92,12 @@ static void check_task(void *root)
 
 static void read_script(void *script)
 {
-    gg_script_warn(script, 1, settings.port_vars, &findings);
+    struct gg_request request = {0};
+    struct gg_invocation invocation = {.script = *(struct gg_script *)script};
+    gg_request_add_gpus(&request, GG_PER_NODE, gg_span("1"));
+    gg_findings_clear(&findings);
+    gg_warn_of_script(&(struct gg_submission){.request = &request}, &invocation, settings.port_vars,
+                      &findings);
     require(gg_script_find_ignored(script, 0).why == GG_AFTER_COMMAND &&
                 !gg_script_is_heterogeneous(script) && findings.count == 1,
             "the scan did not reach the script's end");

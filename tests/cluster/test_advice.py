@@ -124,7 +124,7 @@ def test_no_note_appears_for_a_job_that_slurm_accepts(reconfigure):
     ("-p gpu --exclusive -Q", "true", []),
     ("-p gpu --exclusive -G1", "export CUDA_VISIBLE_DEVICES=0,1", []),
     ("-p gpu -G2", "export CUDA_VISIBLE_DEVICES=2,3\nCUDA_VISIBLE_DEVICES=5 x", ["script-sets-devices"]),
-    ("-p gpu -G2", "CUDA_VISIBLE_DEVICES=1 x\nCUDA_VISIBLE_DEVICES=$i y\n# CUDA_VISIBLE_DEVICES=7", []),
+    ("-p gpu -G4", "CUDA_VISIBLE_DEVICES=1 x\nCUDA_VISIBLE_DEVICES=$i y\n# CUDA_VISIBLE_DEVICES=7", []),
     ("-p gpu -G1", "cat >next.sh <<EOF\nexport CUDA_VISIBLE_DEVICES=0,1\njupyter lab --port=8888\nEOF", []),
     ("-p gpu -G1", "cat <<<x; echo $((1<<n))\nn=$((1<<n))\nexport CUDA_VISIBLE_DEVICES=0,1", ["script-sets-devices"]),
     ("-p gpu -G1", 'if [ -z "$SLURM_JOB_ID" ]; then\n  export CUDA_VISIBLE_DEVICES=0,1\nfi', []),

@@ -5,9 +5,11 @@
 #include "gpuguard/ports/variables.h"
 #include "gpuguard/slurm/context.h"
 #include "gpuguard/slurm/controller.h"
+#include "gpuguard/slurm/job_warnings.h"
 #include "gpuguard/slurm/plugstack.h"
 #include "gpuguard/slurm/step.h"
 #include "gpuguard/submit/advice.h"
+#include "gpuguard/submit/script_commands.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -149,6 +151,42 @@ static const char *check_script(const char *data, size_t length)
     return finish(&(struct words){0}, changed ? "the script changed the verdict" : in_refusal);
 }
 
+/* Commands come in the script's order, and a job of any shape gets only warnings from them. */
+static const char *check_commands(const char *data, size_t length)
+{
+    struct gg_script script = {"job.sh", {data, length}};
+    struct gg_script_reader *reader = gg_script_reader_new(&script);
+    const char *broken = NULL;
+    const char *end = data;
+    for (const struct gg_command *command; (command = gg_script_next_command(reader));) {
+        if (command->source.at < end || command->last_line < command->line)
+            broken = "commands overlap";
+        end = command->source.at + command->source.length;
+    }
+    free(reader);
+    struct gg_request request = {.partitions = "cpu", .min_nodes = 2, .tasks_per_node = 2};
+    struct gg_cluster *cluster = gg_cluster_parse(SUMMARY);
+    judge(cluster, &request, script.text);
+    request.partitions = "gpu";
+    gg_request_add_gres(&request, GG_PER_NODE, gg_span("gpu:a100:2"));
+    judge(cluster, &request, script.text);
+    gg_cluster_free(cluster);
+    if (end > data + length || gg_findings_have_error(&findings))
+        broken = "a script is misread, or refused";
+    return finish(&(struct words){0}, broken);
+}
+
+static const char *check_job_warnings(const char *data, size_t length)
+{
+    char *value = strndup(data, length);
+    struct gg_text lines = gg_text_growing();
+    gg_job_warnings_decode(value, &lines);
+    bool is_unsafe = has_controls(lines.data, true);
+    gg_text_free(&lines);
+    free(value);
+    return is_unsafe ? "a warning has a control character" : NULL;
+}
+
 static const char *check_cache(const char *data, size_t length)
 {
     char *text = strndup(data, length);
@@ -288,6 +326,13 @@ const struct fuzz_target fuzz_targets[] = {
      "ngpus=2\n#SBTACH "
      "--gres gpu\n#SBATCH hetjob\nexport CUDA_VISIBLE_DEVICES=\"1,2\"; jupyter lab \\\n "
      "--port=8888 &\nsrun -G1 x\n"},
+    {"commands", check_commands,
+     "N=4; P=\"--nproc_per_node $N\" A=(1 ')')\n#SBATCH -G1\nf() { cat <<-'E' 2>&1 |& tee "
+     "`x`\n\tE\n}\n"
+     "case $1 in (a|b) ((N++));; esac; for i in $(seq ${N:-2}); do read j; done\n"
+     "[ -z \"$x\" ] && (unset CUDA_VISIBLE_DEVICES) ||\n export CUDA_VISIBLE_DEVICES=0,\\\n3 # c\n"
+     "srun torchrun ${P} t.py & jupyter lab --port=8888 < <(y); exit\n"},
+    {"job-warnings", check_job_warnings, "x=1+text=gpuguard:%20a%0A%20b%1B%5B2J%0A%"},
     {"cache", check_cache, SUMMARY},
     {"devices", check_devices,
      "CUDA_VISIBLE_DEVICES=0, "

@@ -18,7 +18,7 @@ endforeach()
 target_link_libraries(unit_doctor PRIVATE gg_doctor_sanitized)
 target_include_directories(unit_doctor PRIVATE ${PROJECT_SOURCE_DIR}/plugin/cli)
 
-foreach(name settings modes doctor_settings)
+foreach(name settings modes doctor_settings script_commands script_warnings)
   add_executable(unit_${name} test_${name}.c)
   target_link_libraries(unit_${name} PRIVATE sample_site gg_doctor_sanitized)
   target_include_directories(unit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/plugin/cli)

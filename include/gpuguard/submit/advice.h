@@ -14,6 +14,7 @@ struct gg_invocation {
     struct gg_script script;
     unsigned component;
     bool heterogeneous;
+    bool devices_are_open; /* no ConstrainDevices; looked up only for a script that may care */
 };
 
 /* Adds one finding for each objection. `settings` gives the policy of partitions to suggest. */
@@ -21,7 +22,10 @@ void gg_word_verdict(const struct gg_submission *submission, const struct gg_ver
                      const struct gg_invocation *invocation, const struct gg_settings *settings,
                      struct gg_findings *findings);
 
-/* Warnings about the script's body. `port_vars` are the tools whose port variable a job gets. */
+/*
+ * Warnings about the script and its arguments, after gg_word_verdict. `port_vars` are the tools
+ * whose port variable a job gets.
+ */
 void gg_warn_of_script(const struct gg_submission *submission,
                        const struct gg_invocation *invocation, unsigned port_vars,
                        struct gg_findings *findings);

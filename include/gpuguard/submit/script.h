@@ -51,10 +51,3 @@ const char *gg_find_gpu_option(struct gg_span words, struct gg_span *found);
 /* True if a directive that Slurm honours names a partition. */
 bool gg_script_names_partition(const struct gg_script *script);
 bool gg_script_is_heterogeneous(const struct gg_script *script);
-
-/*
- * Warns, once each, of literal device ids from `gpus_per_node` up (0: never), and of the default
- * ports of the tools in `port_vars`.
- */
-void gg_script_warn(const struct gg_script *script, uint64_t gpus_per_node, unsigned port_vars,
-                    struct gg_findings *findings);

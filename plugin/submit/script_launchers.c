@@ -1,0 +1,168 @@
+/* launcher-mismatch: a launcher starts more processes than the job has GPUs, or fewer. */
+#include "script_warnings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct launcher {
+    char program[28];
+    char count_flags[40]; /* for the number of processes on a node */
+    bool counts_all_nodes;
+} launchers[] = {
+    {"torchrun", "--nproc_per_node,--nproc-per-node", false},
+    {"torch.distributed.run", "--nproc_per_node,--nproc-per-node", false},
+    {"torch.distributed.launch", "--nproc_per_node,--nproc-per-node", false},
+    {"deepspeed", "--num_gpus", false},
+    {"accelerate", "--num_processes,--num-processes", true},
+};
+
+struct launch {
+    const struct launcher *launcher; /* NULL if the command has none */
+    size_t line;
+    uint64_t processes; /* 0 if unknown */
+    uint64_t copies;    /* of the launcher on one node; 0 if unknown */
+    bool is_alone;      /* it runs once, in the foreground, with all the job's GPUs */
+};
+
+/* The launcher's own options end at the program that it starts, which may have the same flags. */
+static struct gg_span own_options(struct gg_span rest)
+{
+    struct gg_span options = rest;
+    for (struct gg_span word; gg_span_next_word(&rest, &word);)
+        if (word.length > 3 && gg_span_is(gg_span_from(word, word.length - 3), ".py"))
+            return (struct gg_span){options.at, (size_t)(word.at - options.at)};
+    return options;
+}
+
+static uint64_t processes_of(const struct launcher *launcher, struct gg_span options,
+                             const struct gg_job_shape *job)
+{
+    struct gg_span value;
+    uint64_t count = 0;
+    if (!gg_find_flag_value(options, launcher->count_flags, &value) ||
+        (launcher->counts_all_nodes &&
+         (job->least_nodes > 1 || gg_mentions(options, "machine,cpu"))))
+        return 0;
+    if (gg_list_has("gpu,auto", value))
+        return job->gpus_are_exact && !job->gpus_are_by_task ? job->most_gpus_per_node : 0;
+    return gg_span_number(value, UINT32_MAX, &count) ? count : 0;
+}
+
+/* `before` is the part of the command in front of the launcher. */
+static uint64_t copies_of(struct gg_span before, const struct gg_job_shape *job)
+{
+    struct gg_span value;
+    uint64_t tasks = 0;
+    if (gg_mentions(before, "mpirun,mpiexec,ssh ,parallel"))
+        return 0;
+    if (!gg_mentions(before, "srun "))
+        return gg_mentions(before, GG_UNKNOWN_PART " ") ? 0 : 1;
+    /* A word that is unknown as a whole may be any option. */
+    if (gg_mentions(before, " " GG_UNKNOWN_PART " ,--gres,--gpu,--tres,--multi-prog, -G") ||
+        gg_find_flag_value(before, "-n,--ntasks,-N,--nodes,-w,--nodelist", &value))
+        return 0;
+    if (!gg_find_flag_value(before, "--ntasks-per-node,--tasks-per-node", &value))
+        return job->tasks_per_node;
+    return gg_span_number(value, 1, &tasks) ? tasks : 0;
+}
+
+static struct launch launch_in(const struct gg_command *command, const struct gg_job_shape *job)
+{
+    struct launch launch = {.line = command->line};
+    /* These only handle the launcher's name as text, or hand it to another job. */
+    if (!command->name.length || gg_command_only_prints(command) ||
+        gg_list_has("export,local,declare,readonly,alias,which,pip,pip3,sbatch", command->name))
+        return launch;
+    struct gg_span rest = command->text;
+    struct gg_span word;
+    while (!launch.launcher && gg_span_next_word(&rest, &word))
+        for (size_t i = 0; i < GG_COUNT(launchers); i++)
+            if (gg_span_is(gg_program_name(word), launchers[i].program))
+                launch.launcher = &launchers[i];
+    if (!launch.launcher || command->may_be_skipped || gg_mentions(command->text, "gloo"))
+        return launch;
+    struct gg_span before = {command->text.at, (size_t)(word.at - command->text.at)};
+    launch.processes = processes_of(launch.launcher, own_options(rest), job);
+    launch.copies = copies_of(before, job);
+    launch.is_alone = launch.copies == 1 && !command->is_in_background &&
+                      !command->is_in_subshell && !job->gpus_are_by_task;
+    return launch;
+}
+
+static const char *plural(uint64_t count, const char *ending)
+{
+    return count == 1 ? "" : ending;
+}
+
+static void warn_of_count(const struct gg_script *script, const struct launch *launch,
+                          uint64_t gpus, struct gg_findings *findings)
+{
+    struct gg_span flags = gg_span(launch->launcher->count_flags);
+    struct gg_span flag;
+    gg_span_next(&flags, ',', &flag);
+    struct gg_finding *finding =
+        gg_add_finding(findings, GG_LAUNCHER_MISMATCH,
+                       "%s:%zu has %s start %" PRIu64
+                       " process%s on a node, but this job asks for %" PRIu64 " GPU%s there",
+                       gg_escaped(script->name).text, launch->line, launch->launcher->program,
+                       launch->processes, plural(launch->processes, "es"), gpus, plural(gpus, "s"));
+    gg_advise(finding,
+              "For one process on each GPU, write %s=%" PRIu64 ", or ask for %" PRIu64
+              " GPU%s on a node.",
+              GG_ESCAPED_SPAN(flag), gpus, launch->processes, plural(launch->processes, "s"));
+}
+
+static void warn_of_copies(const struct gg_script *script, const struct launch *launch,
+                           uint64_t gpus, struct gg_findings *findings)
+{
+    const char *program = launch->launcher->program;
+    struct gg_finding *finding =
+        gg_add_finding(findings, GG_LAUNCHER_MISMATCH,
+                       "%s:%zu has srun start %s %" PRIu64 " times on a node, which makes %" PRIu64
+                       " processes for %" PRIu64 " GPU%s",
+                       gg_escaped(script->name).text, launch->line, program, launch->copies,
+                       gg_times(launch->copies, launch->processes), gpus, plural(gpus, "s"));
+    gg_advise(finding,
+              "%s starts the processes itself, so ask for one task on each node: "
+              "--ntasks-per-node=1, and no --ntasks.",
+              program);
+}
+
+static struct gg_script_reader *reader_for(const struct gg_script *script,
+                                           const struct gg_job_shape *job)
+{
+    struct gg_script_reader *reader = gg_script_reader_new(script);
+    char gpus[24];
+    gg_format(gpus, sizeof gpus, "%" PRIu64, job->most_gpus_per_node);
+    if (job->gpus_are_exact)
+        gg_script_reader_assume(reader, "SLURM_GPUS_ON_NODE", gpus);
+    return reader;
+}
+
+void gg_warn_of_launcher(const struct gg_script *script, const struct gg_job_shape *job,
+                         struct gg_findings *findings)
+{
+    uint64_t gpus = job->most_gpus_per_node;
+    if (!gpus || !gg_mentions(script->text, "--nproc,--num_gpus,--num_proc,--num-proc"))
+        return;
+    struct launch too_few = {0};
+    /* Another command may use the GPUs that one launcher leaves. */
+    bool may_use_all = !job->gpus_are_exact || gg_mentions(script->text, "CUDA_VISIBLE_DEVICES");
+    struct gg_script_reader *reader = reader_for(script, job);
+    for (const struct gg_command *command; (command = gg_script_next_command(reader));) {
+        struct launch launch = launch_in(command, job);
+        bool has_too_many = launch.processes > gpus;
+        if (has_too_many || gg_times(launch.copies, launch.processes) > gpus) {
+            (has_too_many ? warn_of_count : warn_of_copies)(script, &launch, gpus, findings);
+            may_use_all = true;
+            break;
+        }
+        if (launch.is_alone && launch.processes && launch.processes < gpus)
+            too_few = too_few.launcher ? too_few : launch;
+        else
+            may_use_all |= launch.launcher || command->is_in_background;
+    }
+    free(reader);
+    if (too_few.launcher && !may_use_all)
+        warn_of_count(script, &too_few, gpus, findings);
+}
