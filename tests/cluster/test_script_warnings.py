@@ -45,7 +45,7 @@ def test_device_0_is_right_under_constrain_devices(text, codes):
 @pytest.mark.parametrize("flags", ["", "--export=NONE"])
 def test_the_job_gets_the_warning_once_and_hands_it_to_nobody(flags):
     Path("inner.sh").write_text("#!/bin/sh\necho inner\n")
-    name = script(*LATE, f"export SLURM_CONF={DIR}/slurm.conf PATH={os.environ['PATH']}", "env; srun env",
+    name = script(*LATE, f"export SLURM_CONF={DIR}/slurm.conf PATH={os.environ['PATH']}", "env; srun /usr/bin/env",
                   "$(echo sbatch) -o inner.out inner.sh")
     result = batch(f"{flags} -e err {name}")
     assert result.codes == IGNORED and "WARNINGS" not in result.out and result.out.count("SLURM_JOB_ID=") == 2
