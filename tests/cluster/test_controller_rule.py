@@ -232,7 +232,7 @@ def test_doctor_notices_a_rule_that_is_out_of_date(site):
 def test_every_lua_runs_it_without_files_or_processes_and_text_stays_text(lua):
     if not shutil.which(lua):
         pytest.skip(f"{lua} is not installed")
-    settings('help_url=%s"..os.exit(3)..\\"]]é exempt_qos=%[x]"\x01')
+    settings('help_url=%s"..os.exit(3)..\\"]]é exempt_qos=%[x]\\\x7f')
     Path("rule.lua").write_text(must("gpuguard controller-rule"))
     Path("host.lua").write_text("""
         local say = function(...) print(string.format(...)) end

@@ -166,6 +166,8 @@ def test_explicit_partitions_need_no_controller():
 
 def test_the_example_file_works_as_it_is_and_with_its_settings():
     example = (SOURCE / "plugstack.conf.example").read_text().replace("/usr/lib/gpuguard/gpuguard.so", str(PLUGIN))
+    example = example.replace("/etc/slurm", str(DIR))
+    must(f"install -m 644 /dev/null {DIR}/gpuguard-settings.conf")
     (DIR / "plugstack.conf").write_text(example)
     assert verdict("-p gpu") == REFUSED
     variants = [line[1:] for line in example.splitlines() if line.startswith("#optional")]
