@@ -143,7 +143,8 @@ def test_a_lost_fragment_alone_is_only_flagged():
 def test_a_stale_build_costs_only_the_option_and_doctor_says_so():
     # Slurm reads the release from the plugin's symbol, and doctor from its text.
     address = int(re.search(r"(\w+) . plugin_version", must(f"nm -D {PLUGIN}"))[1], 16)
-    start, offset = (int(word, 16) for word in re.search(r"\.rodata +\w+ +(\w+) (\w+)", must(f"readelf -WS {PLUGIN}")).groups())
+    section = re.search(r"\.rodata +\w+ +(\w+) (\w+)", must(f"readelf -WS {PLUGIN}"))
+    start, offset = (int(word, 16) for word in section.groups())
     binary = bytearray(re.sub(rb"(built-for=0x)\w{4}", rb"\g<1>1508", PLUGIN.read_bytes()))
     binary[address - start + offset + 2] = 21
     Path("gpuguard.so").write_bytes(binary)
