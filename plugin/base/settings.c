@@ -183,8 +183,12 @@ static int take(struct gg_settings *settings, struct gg_span entry, size_t file_
     if (!value)
         return gg_fail(why, "the settings are longer than %d bytes: use config=FILE",
                        GG_SETTINGS_MAX);
-    if (gg_setting_check(setting, gg_span(value), why) < 0)
+    if (gg_setting_check(setting, gg_span(value), why) < 0) {
+        /* The site has said that it does not want the default pool. */
+        if (setting->kind == GG_SETTING_POOL && !written->is_on_line)
+            settings->ports = (struct gg_range){0, 0};
         return -1;
+    }
     if (!written->is_on_line) {
         store(settings, setting, value, why);
         written->value = value;
