@@ -8,7 +8,7 @@ enum gg_setting_kind {
     GG_SETTING_CHOICE,     /* an enum */
     GG_SETTING_TWO_WAY,    /* bool: a choice of two */
     GG_SETTING_SWITCH,     /* bool: the same, and it also takes on, true and 1 */
-    GG_SETTING_FLAGS,      /* unsigned */
+    GG_SETTING_PORT_VARS,  /* unsigned */
     GG_SETTING_NUMBER,     /* unsigned */
     GG_SETTING_CPU_CAP,    /* uint64_t */
     GG_SETTING_MEMORY_CAP, /* uint64_t */
@@ -24,7 +24,7 @@ struct gg_setting {
     char name[20];
     char fallback[28];
     /* The choices in the order of their values, a number's range, or signs that names may have. */
-    char valid[36];
+    char valid[44];
     enum gg_setting_kind kind;
     /* In struct gg_policy if it takes values by partition, and else in struct gg_settings. */
     size_t offset;

@@ -1,6 +1,8 @@
 /* Reads a value of each kind, or says what is wrong with it. */
 #include "setting_table.h"
 
+#include "gpuguard/base/port_vars.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -45,15 +47,18 @@ static int read_choice(const struct gg_setting *setting, struct gg_span value, s
                    nearest.at, setting->valid);
 }
 
-static int read_flags(const struct gg_setting *setting, struct gg_span list, struct gg_text *why)
+static int read_port_vars(const struct gg_setting *setting, struct gg_span list,
+                          struct gg_text *why)
 {
     unsigned flags = 0;
+    if (gg_check_site_variables(list, why) < 0)
+        return -1;
     for (struct gg_span item; gg_span_next(&list, ',', &item);) {
-        if (!item.length || gg_span_is_any_case(item, "none"))
+        if (!item.length || gg_span_is_any_case(item, "none") || gg_is_site_variable(item))
             continue;
         int position = read_choice(setting, item, why);
         if (position < 0)
-            return -1;
+            return gg_fail(why, ", and variables whose names end in PORT");
         flags |= 1U << (unsigned)position;
     }
     return (int)flags;
@@ -130,8 +135,8 @@ int gg_setting_read(const struct gg_setting *setting, struct gg_span value, void
     case GG_SETTING_TWO_WAY:
     case GG_SETTING_SWITCH:
         return store_bool(read_choice(setting, value, why), member);
-    case GG_SETTING_FLAGS:
-        return store_number(read_flags(setting, value, why), member);
+    case GG_SETTING_PORT_VARS:
+        return store_number(read_port_vars(setting, value, why), member);
     case GG_SETTING_NUMBER:
         return store_number(read_number(setting, value, why), member);
     case GG_SETTING_CPU_CAP:

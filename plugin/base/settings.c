@@ -1,6 +1,8 @@
 /* The table of settings, and what the site wrote for each. */
 #include "setting_table.h"
 
+#include "gpuguard/base/port_vars.h"
+
 #include <string.h>
 
 #define AT(member) offsetof(struct gg_settings, member), ""
@@ -30,8 +32,8 @@ static const struct gg_setting table[GG_SETTING_COUNT] = {
     {"hide_gpus", "no", "no,yes", GG_SETTING_SWITCH, AT(hide_gpus)},
     {"ports", "25000-29399", "", GG_SETTING_POOL, AT(ports)},
     {"ports_per_job", "10", "4-1000", GG_SETTING_NUMBER, AT(ports_per_job)},
-    {"port_vars", "jupyter,visdom,tensorboard", "jupyter,visdom,tensorboard,master",
-     GG_SETTING_FLAGS, AT(port_vars)},
+    {"port_vars", "jupyter,visdom,tensorboard", "jupyter,visdom,tensorboard,master,torchrun",
+     GG_SETTING_PORT_VARS, AT(port_vars)},
     {"login_host", "", "", GG_SETTING_TEXT, AT(login_host)},
     {"state_dir", "/run/gpuguard", "", GG_SETTING_FOLDER, AT(state_dir)},
 };
@@ -213,8 +215,23 @@ void gg_settings_take(struct gg_settings *settings, struct gg_span entry, size_t
                                 GG_ESCAPED_SPAN(entry), reason);
 }
 
+/* If they do not all fit, none gets a port. */
+static void take_site_variables(struct gg_settings *settings)
+{
+    const char *list = settings->written[gg_setting_named(gg_span("port_vars")) - table].value;
+    unsigned count = gg_site_variable_count(list);
+    unsigned room = gg_spare_port_count(settings->ports_per_job);
+    settings->site_port_vars = count <= room ? list : NULL;
+    if (count > room && settings->ports.first)
+        gg_settings_add_problem(settings,
+                                "invalid setting 'port_vars' (a range has free ports for %u of its "
+                                "%u variables: set ports_per_job=%u or more)",
+                                room, count, GG_RESERVED_PORTS + count);
+}
+
 int gg_settings_finish(struct gg_settings *settings)
 {
+    take_site_variables(settings);
     if (settings->ports.first &&
         settings->ports.last - settings->ports.first + 1 < settings->ports_per_job) {
         gg_settings_add_problem(settings,

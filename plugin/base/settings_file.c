@@ -92,7 +92,7 @@ static struct gg_span as_word(char *line, size_t length)
     char *end = append(line, bare(name));
     *end++ = '=';
     bool is_list = setting && (setting->in_doubt[0] || setting->kind == GG_SETTING_NAMES ||
-                               setting->kind == GG_SETTING_FLAGS);
+                               setting->kind == GG_SETTING_PORT_VARS);
     end = is_list ? append_list(end, gg_span_trim(rest)) : append(end, bare(rest));
     return (struct gg_span){line, (size_t)(end - line)};
 }

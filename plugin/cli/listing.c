@@ -2,8 +2,11 @@
 
 #include "output.h"
 
+#include "gpuguard/slurm/context.h"
+
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Where the user's own computer takes a server that is on a socket, if the job has no range. */
 enum { USUAL_JUPYTER_PORT = 8888, MOST_UNKNOWN_FORWARDS = 4 };
@@ -116,7 +119,9 @@ void gg_print_listing(const struct gg_job_ports *ports)
 /* Binding a port to try it could fail the very server that is about to start on it. */
 static bool is_free(const struct gg_job_ports *ports, unsigned port)
 {
-    return port && port != ports->services.rendezvous &&
+    bool is_for_site_variable =
+        port > gg_services_in(ports->range).tensorboard && gg_context_gave_port(environ, port);
+    return port && port != ports->services.rendezvous && !is_for_site_variable &&
            !gg_port_set_has(&ports->servers.taken, port);
 }
 

@@ -1,5 +1,7 @@
 #include "gpuguard/ports/variables.h"
 
+#include "gpuguard/base/port_vars.h"
+
 struct gg_rendezvous gg_rendezvous_of(const struct gg_port_step *step)
 {
     if (step->batch_port)
@@ -57,6 +59,7 @@ void gg_port_variables(struct gg_range range, unsigned rendezvous, unsigned tool
     unsigned served = range.first ? tools : 0;
     bool jupyter = (served & GG_VARS_JUPYTER) && !is_set_by_user(environment, "JUPYTER_PORT");
     bool master = (tools & GG_VARS_MASTER) && rendezvous;
+    bool torchrun = (tools & (GG_VARS_MASTER | GG_VARS_TORCHRUN)) && rendezvous;
     const struct {
         const char *name;
         bool is_wanted;
@@ -67,11 +70,28 @@ void gg_port_variables(struct gg_range range, unsigned rendezvous, unsigned tool
         {"VISDOM_PORT", served & GG_VARS_VISDOM, services.visdom},
         {"TENSORBOARD_PORT", served & GG_VARS_TENSORBOARD, services.tensorboard},
         {"MASTER_PORT", master, rendezvous},
-        {"PET_MASTER_PORT", master, rendezvous},
+        {"PET_MASTER_PORT", torchrun, rendezvous},
     };
     for (size_t i = 0; i < GG_COUNT(variables); i++) {
         gg_format(text, sizeof text, "%u", variables[i].value);
         if (!is_set_by_user(environment, variables[i].name))
             gg_env_change_default(changes, variables[i].name, variables[i].is_wanted ? text : NULL);
+    }
+}
+
+void gg_site_port_variables(struct gg_range range, const char *list, char *const *environment,
+                            struct gg_env_changes *changes)
+{
+    if (!range.first)
+        return;
+    /* A job that started under other settings may have too small a range for all of them. */
+    unsigned port = range.last - gg_spare_port_count(range.last - range.first + 1);
+    for (struct gg_span rest = gg_span(list), item;
+         port < range.last && gg_next_site_variable(&rest, &item); port++) {
+        char name[GG_SITE_VARIABLE_MAX + 1];
+        char digits[16];
+        gg_format(digits, sizeof digits, "%u", port);
+        if (gg_span_copy(item, name, sizeof name) && !is_set_by_user(environment, name))
+            gg_env_change_default(changes, name, digits);
     }
 }

@@ -99,6 +99,17 @@ void gg_context_undo_defaults(char *const *environment, struct gg_env_changes *c
     gg_env_change(changes, OLD_HID, NULL);
 }
 
+bool gg_context_gave_port(char *const *environment, unsigned port)
+{
+    uint64_t number;
+    for (struct gg_span rest = gg_span(gg_env(environment, DEFAULTS)), value, name;
+         gg_span_next(&rest, ',', &value);)
+        if (gg_span_next(&value, '=', &name) && gg_span_number(value, 65535, &number) &&
+            number == port)
+            return true;
+    return false;
+}
+
 /* JOB:PORT */
 static void read_old_rendezvous(char *const *environment, struct gg_job_context *context)
 {

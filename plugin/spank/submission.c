@@ -149,8 +149,7 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     struct gg_findings findings = {0};
     gg_word_verdict(submission, verdict, &client->invocation, settings, &findings);
     if (!is_refused)
-        gg_warn_of_script(submission, &client->invocation,
-                          settings->ports.first ? settings->port_vars : 0, &findings);
+        gg_warn_of_script(submission, &client->invocation, settings, &findings);
     if (refusal)
         log_refusal(client, &submission->targets, &findings, mode);
     if (findings.count && mode != GG_LOG && !is_exempt(&client->request, &settings->exempt))

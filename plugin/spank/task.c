@@ -96,13 +96,15 @@ static void export_ports(const struct gg_settings *settings, struct gg_task *tas
     struct gg_rendezvous rendezvous = gg_rendezvous_of(&ports);
     gg_port_variables(step->range, rendezvous.port, settings->port_vars, task->environment,
                       &task->changes);
+    gg_site_port_variables(step->range, settings->site_port_vars, task->environment,
+                           &task->changes);
     gg_arrange_jupyter_config(task->environment, &task->changes);
     if (task->launch.is_batch)
         context->batch_port = rendezvous.port;
     context->rendezvous_is_unleased = rendezvous.is_unleased;
     context->why_no_ports = step->range.first ? NULL : step->why_no_ports;
-    /* Most steps never use the port. With MASTER_PORT set for them, they do so unawares. */
-    if ((settings->port_vars & GG_VARS_MASTER) && task->number == 0) {
+    /* Most steps never use the port. With a variable set for them, they do so unawares. */
+    if ((settings->port_vars & (GG_VARS_MASTER | GG_VARS_TORCHRUN)) && task->number == 0) {
         struct gg_findings findings = {0};
         gg_check_rendezvous(rendezvous.is_unleased, &findings);
         gg_findings_print(STDERR_FILENO, &findings, NULL);

@@ -49,6 +49,21 @@ static struct gg_job_shape shape_of(const struct gg_submission *submission)
     return job;
 }
 
+/* False if the job may have its nodes to itself, or at least all of their GPUs. */
+static bool shares_nodes(const struct gg_submission *submission)
+{
+    const struct gg_request *request = submission->request;
+    for (size_t i = 0; i < submission->targets.count; i++)
+        if (gg_takes_whole_nodes(request, &submission->targets.items[i]))
+            return false;
+    if (request->exclusive)
+        return false;
+    if (!gg_request_asks_for_gpu(request) || request->demands[0].is_share)
+        return true;
+    struct gg_job_shape job = shape_of(submission);
+    return job.most_gpus_per_node && job.shares_gpu_nodes;
+}
+
 static bool is_all_exempt(const struct gg_targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
@@ -58,7 +73,7 @@ static bool is_all_exempt(const struct gg_targets *targets)
 }
 
 void gg_warn_of_script(const struct gg_submission *submission,
-                       const struct gg_invocation *invocation, unsigned port_vars,
+                       const struct gg_invocation *invocation, const struct gg_settings *settings,
                        struct gg_findings *findings)
 {
     const struct gg_request *request = submission->request;
@@ -77,5 +92,6 @@ void gg_warn_of_script(const struct gg_submission *submission,
     } else if (!invocation->heterogeneous && !request->says_zero && !is_explained) {
         gg_warn_of_ignored_request(invocation, findings);
     }
-    gg_warn_of_ports(script, port_vars, findings);
+    if (settings->ports.first && shares_nodes(submission))
+        gg_warn_of_ports(script, request->min_nodes, settings, findings);
 }

@@ -96,7 +96,7 @@ static void read_script(void *script)
     struct gg_invocation invocation = {.script = *(struct gg_script *)script};
     gg_request_add_gpus(&request, GG_PER_NODE, gg_span("1"));
     gg_findings_clear(&findings);
-    gg_warn_of_script(&(struct gg_submission){.request = &request}, &invocation, settings.port_vars,
+    gg_warn_of_script(&(struct gg_submission){.request = &request}, &invocation, &settings,
                       &findings);
     require(gg_script_find_ignored(script, 0).why == GG_AFTER_COMMAND &&
                 !gg_script_is_heterogeneous(script) && findings.count == 1,

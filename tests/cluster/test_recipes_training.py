@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import DIR, ISOLATED, must, run, state, wait_for
+from cluster import DIR, ISOLATED, must, run, settings, state, wait_for
 from installed import needs_tools, with_tools
 from recipes import blocks
 
@@ -84,3 +84,12 @@ def test_two_jobs_on_the_same_two_nodes(heading, library):
 
 def test_two_standalone_jobs_on_one_node():
     let_finish(start_two(blocks("Training on one node")[0], ["gpu1"], 2, TRAIN_WITH="torch"))
+
+
+def test_two_plain_torchruns_on_one_node_under_port_vars():
+    settings("port_vars=torchrun")
+    text = "#!/bin/bash\n#SBATCH --partition=gpu --gres=gpu:1\ntorchrun train.py\n"
+    jobs = start_two(text, ["gpu1"], 1, TRAIN_WITH="torch")
+    for job in jobs:
+        assert must(f"ss -Hltn sport = :{reports(job)[0]['rendezvous']}"), must("ss -ltn")
+    let_finish(jobs)

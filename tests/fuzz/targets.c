@@ -115,7 +115,7 @@ static void judge(const struct gg_cluster *cluster, const struct gg_request *req
                                        gg_targets_find(request, cluster, &settings), false};
     struct gg_verdict verdict = gg_judge(&submission);
     gg_word_verdict(&submission, &verdict, &invocation, &settings, &findings);
-    gg_warn_of_script(&submission, &invocation, settings.port_vars, &findings);
+    gg_warn_of_script(&submission, &invocation, &settings, &findings);
     gg_targets_free(&submission.targets);
     free(trailing);
 }
@@ -337,7 +337,7 @@ static const char *check_plugstack(const char *data, size_t length)
 const struct fuzz_target fuzz_targets[] = {
     {"settings", check_settings,
      "submit=m*:warn,enforce partitions='a*,b' hide_gpus=true ports=2000-2999 ports_per_job=8 "
-     "port_vars=master,visdom "
+     "port_vars=master,A_PORT,visdom "
      "max_mem_per_gpu=8G,g[a-z]*:1T max_cpus_per_gpu=4 state_dir=/x suggest=-G1 launch=enforce"},
     {"settings-file", check_settings_file,
      "\ufeff# x\r\nSubmit = \"g*\" : warn, log\rexempt_users\u00a0= \u201ca\u201d, 'b[0-9]',\n"

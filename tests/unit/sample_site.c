@@ -30,7 +30,7 @@ struct sample_result submit_sample(const struct sample_job *job)
     struct gg_verdict verdict = gg_judge(&submission);
     struct gg_findings findings = {0};
     gg_word_verdict(&submission, &verdict, &invocation, settings, &findings);
-    gg_warn_of_script(&submission, &invocation, settings->port_vars, &findings);
+    gg_warn_of_script(&submission, &invocation, settings, &findings);
 
     struct sample_result result = {.is_refused = gg_verdict_refusal(&verdict) != NULL,
                                    .needs_fresh_data =

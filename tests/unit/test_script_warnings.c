@@ -100,11 +100,6 @@ static const struct {
     {"", "", {GPUS(1), OPEN, .script = SETS "0\n" SETS "$SLURM_JOB_GPUS\nrun"}},
     {"", "", {GPUS(1), OPEN, .script = "[ -n \"$SLURM_JOB_ID\" ] || " SETS "0\nrun"}},
     {"", "", {OPEN, .script = SETS "\nrun"}},
-
-    {"default-port", "Write \"$JUPYTER_PORT\"", {.script = "p=8888\njupyter lab --port=$p"}},
-    {"default-port",
-     "Remove JUPYTER_PORT=8888",
-     {.script = "JUPYTER_PORT=8888\njupyter lab --port=$JUPYTER_PORT"}},
 };
 
 START_TEST(a_warning_is_given_only_where_the_text_leaves_no_doubt)

@@ -17,6 +17,7 @@ enum gg_port_vars {
     GG_VARS_VISDOM = 2,
     GG_VARS_TENSORBOARD = 4,
     GG_VARS_MASTER = 8,
+    GG_VARS_TORCHRUN = 16,
 };
 
 struct gg_range {
@@ -57,7 +58,8 @@ struct gg_settings {
     bool hide_gpus;
     struct gg_range ports; /* 0-0 for off */
     unsigned ports_per_job;
-    unsigned port_vars; /* enum gg_port_vars */
+    unsigned port_vars;         /* enum gg_port_vars */
+    const char *site_port_vars; /* the text of that setting, for gg_next_site_variable */
     const char *login_host;
     const char *state_dir;
 

@@ -28,3 +28,6 @@ void gg_check_range(struct gg_range range, const char *why_none, struct gg_findi
 /* `tools` is a set of enum gg_port_vars. A tool's variable that is in `environment` stays. */
 void gg_port_variables(struct gg_range range, unsigned rendezvous, unsigned tools,
                        char *const *environment, struct gg_env_changes *changes);
+/* The same for the site's own variables in `list`, which take the range's spare ports in order. */
+void gg_site_port_variables(struct gg_range range, const char *list, char *const *environment,
+                            struct gg_env_changes *changes);

@@ -33,6 +33,8 @@ struct gg_job_context {
 void gg_context_write(const struct gg_job_context *context, struct gg_env_changes *changes);
 /* Removes the defaults that an earlier step or a parent job got, unless they were changed since. */
 void gg_context_undo_defaults(char *const *environment, struct gg_env_changes *changes);
+/* True if gpuguard put `port` in another program's variable. */
+bool gg_context_gave_port(char *const *environment, unsigned port);
 
 /* The context in `environment`, whatever job it is from; zeroed if there is none. */
 bool gg_context_inherited(char *const *environment, struct gg_job_context *context);

@@ -22,10 +22,7 @@ void gg_word_verdict(const struct gg_submission *submission, const struct gg_ver
                      const struct gg_invocation *invocation, const struct gg_settings *settings,
                      struct gg_findings *findings);
 
-/*
- * Warnings about the script and its arguments, after gg_word_verdict. `port_vars` are the tools
- * whose port variable a job gets.
- */
+/* Warnings about the script and its arguments, after gg_word_verdict. */
 void gg_warn_of_script(const struct gg_submission *submission,
-                       const struct gg_invocation *invocation, unsigned port_vars,
+                       const struct gg_invocation *invocation, const struct gg_settings *settings,
                        struct gg_findings *findings);
