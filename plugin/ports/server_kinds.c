@@ -18,7 +18,8 @@ static const struct kind {
      NULL},
     {GG_SERVER_RAY, "Ray", "*/ray/dashboard/dashboard.py,ray-dashboard*", GG_PASSWORD_NONE,
      "--dashboard-host=127.0.0.1"},
-    {GG_SERVER_INTERNAL, "Ray", "*/ray/core/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*",
+    {GG_SERVER_INTERNAL, "Ray",
+     "*/ray/core/*,*/ray/autoscaler/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*",
      GG_PASSWORD_UNKNOWN, NULL},
     {GG_SERVER_JUPYTER, "Jupyter",
      "jupyter,jupyter-*,jupyterlab,jupyter_server,*/jupyter,*/jupyter-lab,*/jupyter-notebook,*/"

@@ -36,8 +36,11 @@ static void set_ipv6(struct gg_server *server, const uint32_t words[4])
         return;
     }
     server->is_on_network = !IN6_IS_ADDR_LOOPBACK(&address);
-    inet_ntop(AF_INET6, IN6_IS_ADDR_UNSPECIFIED(&address) ? &in6addr_loopback : &address,
-              server->address, sizeof server->address);
+    /* The name reaches both families, and needs no brackets or quotes in the ssh line. */
+    if (IN6_IS_ADDR_UNSPECIFIED(&address) || IN6_IS_ADDR_LOOPBACK(&address))
+        gg_format(server->address, sizeof server->address, "localhost");
+    else
+        inet_ntop(AF_INET6, &address, server->address, sizeof server->address);
 }
 
 bool gg_server_from_socket_line(struct gg_span line, struct gg_server *server, uint64_t *inode)

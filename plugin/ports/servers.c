@@ -140,6 +140,17 @@ static bool add_jupyter_record(struct gg_server *server, struct gg_span environm
     return is_added;
 }
 
+/* code-server listens in a child, which does not get the flags on its command line. */
+static void add_parents_flags(struct gg_server *server, struct gg_span environment)
+{
+    struct proc_file command_line = read_proc(status_number(server->pid, "PPid:"), "cmdline");
+    struct gg_server parent = {0};
+    gg_server_identify(&parent, command_line.text, environment);
+    if (parent.kind == server->kind && server->password == GG_PASSWORD_UNKNOWN)
+        server->password = parent.password;
+    free(command_line.data);
+}
+
 /* A server's workers share its socket, and it may listen on one port over both IPv4 and IPv6. */
 static void add_server(struct gg_servers *servers, const struct gg_server *server)
 {
@@ -148,8 +159,6 @@ static void add_server(struct gg_servers *servers, const struct gg_server *serve
         if (earlier->port != server->port)
             continue;
         earlier->is_on_network |= server->is_on_network;
-        if (strchr(earlier->address, ':'))
-            memcpy(earlier->address, server->address, sizeof earlier->address);
         return;
     }
     struct gg_server *grown = realloc(servers->items, (servers->count + 1) * sizeof *grown);
@@ -191,6 +200,8 @@ static void add_process(int pid, struct search *search)
         struct gg_server server = *listener;
         server.pid = pid;
         gg_server_identify(&server, command_line.text, environment.text);
+        if (server.kind == GG_SERVER_CODE_SERVER)
+            add_parents_flags(&server, environment.text);
         if (server.kind == GG_SERVER_JUPYTER)
             add_jupyter_record(&server, environment.text);
         add_server(&search->found, &server);

@@ -6,7 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from cluster import (NOBODY, batch, end, finish, hold, must, needs_root, run, script, start, state, submit, wait_for)
+from cluster import (NOBODY, batch, end, finish, hold, must, needs_isolation, needs_root, run, script, start, state, submit,
+                     wait_for)
 
 LISTEN = f"{sys.executable} -m http.server --bind 127.0.0.1 "
 JUPYTER = "jupyter-server --allow-root "
@@ -62,6 +63,7 @@ def test_a_job_that_ends_or_never_listens_gets_a_clear_message():
     assert "needs a job id" in run("gpuguard ports --wait $(sbatch --parsable -p gpu --wrap true)").err
 
 
+@needs_isolation
 def test_a_server_without_a_password_on_the_network_is_a_warning():
     job = submit(f"--wrap '{JUPYTER} --ip=0.0.0.0 --ServerApp.token='", HOME=os.getcwd())
     result = run(f"gpuguard ports --wait {job}", timeout=300)
@@ -70,7 +72,7 @@ def test_a_server_without_a_password_on_the_network_is_a_warning():
 
 def test_a_token_stays_out_of_logs(syslog):
     Path("token").write_text("hunter2")
-    result = batch(script(f"{JUPYTER} --ip=0.0.0.0 2>/dev/null &", "gpuguard ports --wait; gpuguard ports --json | cat",
+    result = batch(script(f"{JUPYTER} 2>/dev/null &", "gpuguard ports --wait; gpuguard ports --json | cat",
                           "srun --overlap gpuguard ports; gpuguard ports $SLURM_JOB_ID",
                           "env -i PATH=$PATH SLURM_CONF=$SLURM_CONF gpuguard ports $SLURM_JOB_ID >from-login"),
                    HOME=os.getcwd(), JUPYTER_TOKEN="hunter2")
