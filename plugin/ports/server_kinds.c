@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { RAY_PORT = 8265, FIRST_GRADIO_PORT = 7860, LAST_GRADIO_PORT = 7869 };
+
 /* The first match counts. The globs are for the program's path, its module, or its -c text. */
 static const struct kind {
     enum gg_server_kind kind;
@@ -83,7 +85,8 @@ static bool has_gradios_port(unsigned port, struct gg_span command_line, struct 
     char setting[40];
     gg_format(setting, sizeof setting, "GRADIO_SERVER_PORT=%u", port);
     return is_interpreter(command_line) &&
-           ((port >= 7860 && port < 7870) || has_word(environment, setting));
+           ((port >= FIRST_GRADIO_PORT && port <= LAST_GRADIO_PORT) ||
+            has_word(environment, setting));
 }
 
 static const struct kind *find_kind(unsigned port, struct gg_span command_line,
@@ -97,6 +100,12 @@ static const struct kind *find_kind(unsigned port, struct gg_span command_line,
     bool may_be_app = !found || gg_span_find(program, "ipykernel") >= 0;
     if (may_be_app && has_gradios_port(port, command_line, environment))
         return kind_named(GG_SERVER_GRADIO);
+    /* Ray's dashboard also serves metrics, on a port of their own. The next kind is Ray's others.
+     */
+    char flag[24];
+    gg_format(flag, sizeof flag, "--port=%u", port);
+    if (found && found->kind == GG_SERVER_RAY && port != RAY_PORT && !has_word(command_line, flag))
+        return found + 1;
     /* MLflow leaves the listening to gunicorn or uvicorn. */
     if (!found && has_word(command_line, "mlflow.server*:*app*"))
         return kind_named(GG_SERVER_MLFLOW);
