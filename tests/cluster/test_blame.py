@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import BUILD, batch, daemons, hold, must, needs_root, run, settings
+from cluster import BUILD, RELEASE, batch, daemons, hold, must, needs_root, run, settings
 
 CHECKED = "srun -p gpu -w gpu1 -G1 --gpu-check "
 CONTAINER_PLUGIN = BUILD / "doubles/container.so"
@@ -105,8 +105,9 @@ SHARDS = [("GresTypes=gpu", "GresTypes=gpu,shard,mps"), ("gpu:v100:2", "gpu:v100
 def test_a_shared_gpu_that_comes_without_a_list_runs(reconfigure, layout, flags):
     reconfigure(replace=layout)
     settings("launch=enforce hide_gpus=yes")
-    # Slurm gives a no_consume GPU an index only for as many jobs as the node has GPUs.
-    for result in (*(run(f"srun -p gpu -w gpu2 {flags} --gpu-check env") for _ in range(3)),
+    # After as many no_consume jobs as the node has GPUs, Slurm 22.05 gives no index, and 26.05 starts no job.
+    sruns = 3 if RELEASE == (22, 5) else 1
+    for result in (*(run(f"srun -p gpu -w gpu2 {flags} --gpu-check env") for _ in range(sruns)),
                    batch(f"-p gpu -w gpu2 {flags} --gpu-check --wrap 'srun env && srun gpuguard check'")):
         assert (result.status, result.codes) == (0, []) and "CUDA_VISIBLE_DEVICES=\n" not in result.out
         assert "cuda:0" in result.out + result.err
