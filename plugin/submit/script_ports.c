@@ -110,7 +110,8 @@ static void note_tunnel(const struct gg_script_reader *reader, struct reading *r
     const struct gg_command *command = &reader->command;
     const char *end = command->source.at + command->source.length;
     struct gg_span document = {end, 0};
-    if (gg_span_is(command->name, "cat") && command->last_line > command->line)
+    /* A here-document that never ends uses up the rest of the script. */
+    if (gg_span_is(command->name, "cat") && command->last_line > command->line && reader->rest.at)
         document.length = (size_t)(reader->rest.at - end);
     if (gg_has_tunnel_to(command->text, USUAL_JUPYTER_PORT) ||
         gg_has_tunnel_to(document, USUAL_JUPYTER_PORT)) {

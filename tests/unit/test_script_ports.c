@@ -105,6 +105,7 @@ static const struct sample_job silent[] = {
     {.script = MASTER "torchrun --standalone t.py"},
     {"port_vars=torchrun", .script = MASTER "torchrun t.py"},
 
+    {.script = "jupyter lab\ncat <<E\nno end"},
     {.script = TUNNEL "jupyter lab --config c.py"},
     {.script = TUNNEL "unset JUPYTER_PORT\njupyter lab"},
     {.script = TUNNEL "apptainer exec --cleanenv i jupyter lab"},
