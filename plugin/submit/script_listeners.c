@@ -210,6 +210,24 @@ static struct gg_start start_on(struct gg_span value)
     return (struct gg_start){port ? GG_PORT_FIXED : GG_PORT_IN_DOUBT, port};
 }
 
+/* In srun bash -c '... --port $NAME', the inner shell fills in what the script has exported. */
+static struct gg_span filled_in(struct gg_script_reader *reader, struct gg_span value)
+{
+    struct gg_span rest = gg_span_unquote(value);
+    const char *sign = rest.length ? memrchr(rest.at, '$', rest.length) : NULL;
+    if (!sign || (sign != rest.at && sign[-1] != ':'))
+        return value;
+    rest = gg_span_from(rest, (size_t)(sign + 1 - rest.at));
+    bool has_braces = gg_span_skip(&rest, "{");
+    struct gg_span name = gg_name_at_front(rest);
+    char assignment[64];
+    gg_format(assignment, sizeof assignment, "%s=", GG_ESCAPED_SPAN(name));
+    if (!gg_span_is(gg_span_from(rest, name.length), has_braces ? "}" : "") ||
+        gg_mentions(reader->command.text, assignment))
+        return value;
+    return gg_reader_value_of(reader, name);
+}
+
 static struct gg_start start_without_flag(const struct gg_listener *listener,
                                           struct gg_script_reader *reader)
 {
@@ -239,14 +257,14 @@ struct gg_start gg_start_of(enum gg_listener_id id, struct gg_script_reader *rea
     if (id == GG_TORCHRUN || id == GG_TORCH_MODULE) {
         /* With either of these, torchrun does not look at --master_port. */
         if (gg_find_flag_value(options, "--rdzv_endpoint,--rdzv-endpoint", &value))
-            return gg_mentions(value, ":") ? start_on(value) : doubt;
+            return gg_mentions(value, ":") ? start_on(filled_in(reader, value)) : doubt;
         if (gg_mentions(options, "c10d"))
             return doubt;
     }
     /* Visdom's -p would also match -port, as if "ort" were its value. */
     bool has_long_flag = id == GG_VISDOM && gg_find_flag_value(options, "-port", &value);
     if (has_long_flag || gg_find_flag_value(options, listeners[id].port_flags, &value))
-        return start_on(value);
+        return start_on(filled_in(reader, value));
     return may_hide_port(command, options) ? doubt : start_without_flag(&listeners[id], reader);
 }
 
