@@ -93,11 +93,14 @@ static void check_task(void *root)
 static void read_script(void *script)
 {
     struct gg_request request = {0};
+    /* The job must share its node, or its ports are not looked at. */
+    struct gg_node_group nodes = {.nodes = 1, .gpus = ":4"};
+    struct gg_target target = {.partition = {.group_count = 1, .groups = &nodes}};
+    struct gg_submission submission = {.request = &request, .targets = {1, &target}};
     struct gg_invocation invocation = {.script = *(struct gg_script *)script};
     gg_request_add_gpus(&request, GG_PER_NODE, gg_span("1"));
     gg_findings_clear(&findings);
-    gg_warn_of_script(&(struct gg_submission){.request = &request}, &invocation, &settings,
-                      &findings);
+    gg_warn_of_script(&submission, &invocation, &settings, &findings);
     require(gg_script_find_ignored(script, 0).why == GG_AFTER_COMMAND &&
                 !gg_script_is_heterogeneous(script) && findings.count == 1,
             "the scan did not reach the script's end");
