@@ -1,5 +1,5 @@
 -- Refuses a job that goes to a GPU partition and asks for no GPU, on submission and on update.
--- Made by `gpuguard controller-rule`; make it again when settings, partitions or groups change.
+-- Made by `gpuguard controller-rule`; make it again when settings, partitions, groups or accounts change.
 --
 -- Use it as the whole job_submit.lua. Or save it as gpuguard.lua, and add these two lines after the
 -- functions in your own; it then judges each job after your rules have run:
@@ -103,8 +103,17 @@ end
 local function is_exempt(user, group, account, qos, reservation)
     return policy.exempt_uids[user] or policy.exempt_gids[group]
         or matches(policy.exempt_accounts:lower(), account and account:lower())
+        or account and policy.exempt_subaccounts[account:lower()]
         or matches(policy.exempt_qos:lower(), qos and qos:lower())
         or matches(policy.exempt_reservations, reservation)
+end
+
+-- The account and the QOS that Slurm will give the job.
+local function standing(desc)
+    local account = desc.account or desc.default_account
+    if policy.exempt_qos == "" then return account end
+    local only_qos = account and policy.only_qos[("%d %s"):format(desc.user_id, account:lower())]
+    return account, desc.qos or desc.default_qos or only_qos or policy.usual_qos
 end
 
 -- One word of a log line, quoted and cut as the plugin does it. Nothing if there is no value.
@@ -128,6 +137,9 @@ local function is_refused(code, partition, event)
     if mode ~= "log" then
         slurm.log_user("gpuguard: partition %s is for GPU jobs, and this job asks for no GPU [%s]", partition, code)
         slurm.log_user("  %s", policy.advice)
+        if event.gres and event.gres ~= "" then
+            slurm.log_user("  A second --gres replaces the first: name all resources in one, with commas.")
+        end
     end
     return refused
 end
@@ -147,18 +159,25 @@ end
 local function refuses_submission(desc, partitions)
     local function get(field) return desc[field] end
     local code, partition = judge(get, partitions_of(desc, partitions), desc.shared == 0, partitions)
-    return code and not counts_tasks_per_gpu(desc)
-        and not is_exempt(desc.user_id, desc.group_id, desc.account, desc.qos, desc.reservation)
+    if not code or counts_tasks_per_gpu(desc) then return false end
+    local account, qos = standing(desc)
+    return not is_exempt(desc.user_id, desc.group_id, account, qos, desc.reservation)
         and is_refused(code, partition, { route = "submit", uid = desc.user_id, user = user_name(desc),
-            account = desc.account or desc.default_account })
+            account = account, gres = desc.tres_per_node })
 end
 
 local function refuses_update(desc, job, partitions)
     local function before(field) return job[field] end
     local function after(field) return desc[field] or job[field] end
     local code, partition = judge(after, after("partition") or "", desc.shared == 0, partitions)
+    -- An empty account or QOS stands for a default that Lua is not told here.
+    if not code or (desc.account == "" and policy.exempt_accounts ~= "") or (desc.qos == "" and policy.exempt_qos ~= "") then
+        return false
+    end
     -- A job that was let in as it is (whole nodes, or before this rule) may still be changed.
-    return code and not judge(before, job.partition or "", false, partitions)
+    local was_let_in = judge(before, job.partition or "", false, partitions)
+        and not is_exempt(job.user_id, job.group_id, job.account, job.qos, job.resv_name)
+    return not was_let_in
         and not is_exempt(job.user_id, job.group_id, after("account"), after("qos"), desc.reservation or job.resv_name)
         and is_refused(code, partition, { route = "update", uid = job.user_id, job = ("%d"):format(job.job_id),
             user = job.user_name or user_names[job.user_id], account = after("account") })

@@ -17,6 +17,7 @@ static const struct {
     [GG_EVENT_WOULD_REFUSE] = {"would-refuse", LOG_NOTICE},
     [GG_EVENT_CLUSTER_UNREADABLE] = {"cluster-unreadable", LOG_WARNING},
     [GG_EVENT_OPTIONS_UNREADABLE] = {"options-unreadable", LOG_WARNING},
+    [GG_EVENT_EXEMPTION_UNKNOWN] = {"exemption-unknown", LOG_WARNING},
     [GG_EVENT_GPU_CHECK] = {"gpu-check", LOG_WARNING},
     [GG_EVENT_INVALID_SETTING] = {"invalid-setting", LOG_WARNING},
     [GG_EVENT_NO_PORTS] = {"no-ports", LOG_WARNING},

@@ -5,7 +5,7 @@ string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
 file(CONFIGURE OUTPUT controller_rule.inc CONTENT "${bytes}0\n")
 
 # Doctor's rules are a library, so that the unit tests reach them.
-gpuguard_library(doctor USES slurm ports SOURCES doctor_judge.c)
+gpuguard_library(doctor USES slurm ports SOURCES doctor_judge_cluster.c doctor_judge.c)
 
 add_executable(command main.c check.c controller_rule.c doctor.c doctor_read.c
   doctor_read_plugin.c exempt_ids.c explain.c installation.c output.c ports.c recipes.c)

@@ -3,6 +3,8 @@
 #include "installation.h"
 #include "output.h"
 
+#include "gpuguard/submit/accounts.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -46,6 +48,40 @@ static void add_partitions(struct gg_text *lua, const struct gg_cluster *cluster
     gg_text_add(lua, "    },\n");
 }
 
+static void add_entry(struct gg_text *lua, const char *key, const char *value)
+{
+    gg_text_add(lua, "        [");
+    gg_text_add_lua(lua, key);
+    gg_text_add(lua, "] = ");
+    if (value)
+        gg_text_add_lua(lua, value);
+    gg_text_add(lua, "%s,\n", value ? "" : "true");
+}
+
+/* Lua is told neither an account's parents, nor a QOS that is not an association's own default. */
+static void add_accounts(struct gg_text *lua, const struct gg_cluster *cluster,
+                         const struct gg_exemptions *exempt)
+{
+    gg_text_add(lua, "    exempt_subaccounts = {\n");
+    for (size_t i = 0; i < cluster->association_count; i++) {
+        const struct gg_association *each = &cluster->associations[i];
+        if (!each->user && gg_account_matches(exempt->accounts, NULL, each->parents))
+            add_entry(lua, each->account, NULL);
+    }
+    gg_text_add(lua, "    },\n    only_qos = {\n");
+    bool usual_is_exempt = gg_list_matches_any_case(exempt->qos, cluster->default_qos);
+    for (size_t i = 0; i < cluster->association_count; i++) {
+        const struct gg_association *each = &cluster->associations[i];
+        char key[512];
+        if (each->user && gg_list_matches_any_case(exempt->qos, each->qos) != usual_is_exempt &&
+            gg_format(key, sizeof key, "%s %s", each->user, each->account))
+            add_entry(lua, key, each->qos ? each->qos : "");
+    }
+    gg_text_add(lua, "    },\n");
+    if (usual_is_exempt)
+        add_string(lua, "usual_qos", cluster->default_qos);
+}
+
 /* End it with gg_text_free. */
 static struct gg_text policy_table(const struct gg_cluster *cluster,
                                    const struct gg_settings *settings)
@@ -59,6 +95,7 @@ static struct gg_text policy_table(const struct gg_cluster *cluster,
     gg_text_add(&lua, "local policy = {\n");
     add_partitions(&lua, cluster, settings);
     gg_add_exempt_ids(&lua, &settings->exempt);
+    add_accounts(&lua, cluster, &settings->exempt);
     add_string(&lua, "exempt_accounts", settings->exempt.accounts);
     add_string(&lua, "exempt_qos", settings->exempt.qos);
     add_string(&lua, "exempt_reservations", settings->exempt.reservations);

@@ -9,6 +9,8 @@ static const char *why_of(const struct gg_partition *partition, const struct gg_
 {
     static const char *const reasons[] = {
         [GG_KIND_GPU_NODES] = "every node has GPUs",
+        [GG_KIND_SEEN_GPU_NODES] = "every node that the controller shows has GPUs",
+        [GG_KIND_IN_DOUBT] = "every node has GPUs, but it may be for CPU work",
         [GG_KIND_LISTED] = "partitions= lists it",
         [GG_KIND_NOT_LISTED] = "partitions= does not list it",
         [GG_KIND_NO_GPUS] = "no node has GPUs",

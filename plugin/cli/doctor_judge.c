@@ -1,4 +1,5 @@
 #include "doctor.h"
+#include "doctor_cluster.h"
 
 #include "gpuguard/ports/pool.h"
 #include "gpuguard/submit/judge.h"
@@ -140,9 +141,10 @@ static void judge_default_partition(const struct gg_doctor_facts *facts,
                                     struct gg_findings *findings)
 {
     struct gg_request request = {0};
-    struct gg_submission submission = {&request, facts->cluster,
-                                       gg_targets_find(&request, facts->cluster, facts->settings),
-                                       false};
+    struct gg_submission submission = {
+        .request = &request,
+        .cluster = facts->cluster,
+        .targets = gg_targets_find(&request, facts->cluster, facts->settings)};
     struct gg_verdict verdict = gg_judge(&submission);
     const struct gg_objection *refusal = gg_verdict_refusal(&verdict);
     if (refusal && refusal->target->policy.submit != GG_OFF)
@@ -241,6 +243,7 @@ void gg_doctor_judge(const struct gg_doctor_facts *facts, struct gg_findings *fi
         judge_default_partition,
         judge_memory_cap,
         judge_exemptions,
+        gg_doctor_judge_cluster,
         judge_pool,
         judge_devices,
         judge_rule_files,

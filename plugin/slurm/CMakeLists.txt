@@ -1,4 +1,4 @@
 gpuguard_library(slurm USES submit devices LINKS ${CMAKE_DL_LIBS} INCLUDES ${Slurm_INCLUDE_DIR}
   DEFINES GG_SLURM_LIBRARY_DIR="${Slurm_LIBRARY_DIR}" GG_SLURM_SONAME="${Slurm_SONAME}"
   SOURCES context.c gres_details.c intent.c side_step.c step.c
-  api.c invocation.c jobs.c options.c plugstack.c site.c summary.c)
+  api.c invocation.c jobs.c options.c plugstack.c site.c summary.c associations.c)

@@ -2,6 +2,7 @@
 
 #include "api.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,12 +118,61 @@ static void read_sizes(struct gg_request *request)
 
     request->tasks = number_of("ntasks");
     request->tasks_per_node = number_of("ntasks-per-node");
-    request->cpus_per_task = number_of("cpus-per-task");
+    if (!request->cpus_per_task)
+        request->cpus_per_task = number_of("cpus-per-task");
+    request->cpus_per_node = number_of("mincpus");
     request->cpus_per_gpu = number_of("cpus-per-gpu");
-    request->mb_per_node = megabytes_of("mem");
+    char *memory = get_if_set("mem");
+    gg_span_megabytes(gg_span(memory), &request->mb_per_node);
+    request->all_memory = memory && memory[0] == '0';
+    gg_slurm_free(memory);
     request->mb_per_cpu = megabytes_of("mem-per-cpu");
     request->mb_per_gpu = megabytes_of("mem-per-gpu");
     request->overcommit = host.is_set(host.options, "overcommit");
+}
+
+/* NULL if the list is long, or is the name of a file. */
+static const char *expand_nodes(struct gg_client *client, const char *list)
+{
+    enum { NODES_MAX = 64 };
+    if (!list || strchr(list, '/'))
+        return NULL;
+    __typeof__(&slurm_hostlist_create) create = GG_SLURM(slurm_hostlist_create);
+    __typeof__(&slurm_hostlist_shift) shift = GG_SLURM(slurm_hostlist_shift);
+    __typeof__(&slurm_hostlist_destroy) destroy = GG_SLURM(slurm_hostlist_destroy);
+    void *hosts = create && shift && destroy ? create(list) : NULL;
+    if (!hosts)
+        return NULL;
+    struct gg_text names = gg_text_growing();
+    size_t count = 0;
+    for (char *name; count <= NODES_MAX && (name = shift(hosts)); count++) {
+        gg_text_join(&names, ",", name);
+        free(name);
+    }
+    destroy(hosts);
+    char *copy = count && count <= NODES_MAX && !names.cut ? strdup(names.data) : NULL;
+    gg_text_free(&names);
+    return gg_client_keep(client, copy);
+}
+
+/* sbatch does not read these variables. It passes them on, and the new job's srun does. */
+static const char *find_inherited(struct gg_client *client)
+{
+    static const struct {
+        char variable[20];
+        char option[16];
+    } all[] = {{"SLURM_GPUS", "gpus"},
+               {"SLURM_GPUS_PER_NODE", "gpus-per-node"},
+               {"SLURM_GPUS_PER_TASK", "gpus-per-task"}};
+    for (size_t i = 0; client->kind == GG_SBATCH && i < GG_COUNT(all); i++) {
+        const char *value = getenv(all[i].variable);
+        char *assignment;
+        if (value && !gg_client_option(client, all[i].option) &&
+            !host.is_set(host.options, "export") &&
+            asprintf(&assignment, "%s=%s", all[i].variable, value) >= 0)
+            return gg_client_keep(client, assignment);
+    }
+    return NULL;
 }
 
 static void read_placement(struct gg_client *client)
@@ -132,6 +182,9 @@ static void read_placement(struct gg_client *client)
     request->reservation = gg_client_option(client, "reservation");
     request->account = gg_client_option(client, "account");
     request->qos = gg_client_option(client, "qos");
+    request->constraint = gg_client_option(client, "constraint");
+    request->nodes = expand_nodes(client, gg_client_option(client, "nodelist"));
+    request->inherited = find_inherited(client);
 
     /* SLURM_CLUSTERS often just names the local cluster. */
     const slurm_conf_t *conf = gg_slurm_conf();
@@ -162,6 +215,33 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
     if (gg_request_asks_for_gpu(&client->request))
         read_sizes(&client->request);
     return true;
+}
+
+static uint64_t minutes_of(const char *name)
+{
+    int (*to_minutes)(const char *) = dlsym(RTLD_DEFAULT, "slurm_time_str2mins");
+    char *value = get_if_set(name);
+    /* No limit comes back as a negative number, which then is more than any partition allows. */
+    uint32_t minutes = value && to_minutes ? (uint32_t)to_minutes(value) : 0;
+    gg_slurm_free(value);
+    return minutes;
+}
+
+void gg_client_read_needs(struct gg_client *client)
+{
+    static const char others[][20] = {
+        "nodelist",          "nodefile",         "exclude",
+        "reservation",       "contiguous",       "tmp",
+        "core-spec",         "thread-spec",      "extra-node-info",
+        "sockets-per-node",  "cores-per-socket", "threads-per-core",
+        "ntasks-per-socket",
+    };
+    struct gg_request *request = &client->request;
+    read_sizes(request);
+    request->gres = gg_client_option(client, "gres");
+    request->minutes = minutes_of("time");
+    for (size_t i = 0; i < GG_COUNT(others); i++)
+        request->picks_nodes |= host.is_set(host.options, others[i]);
 }
 
 void gg_client_close(struct gg_client *client)
@@ -195,4 +275,22 @@ bool gg_client_site_may_reroute(void)
 {
     const slurm_conf_t *conf = gg_slurm_conf();
     return !conf || (conf->job_submit_plugins && conf->job_submit_plugins[0]);
+}
+
+struct gg_scheduling gg_client_scheduling(void)
+{
+    const slurm_conf_t *conf = gg_slurm_conf();
+    if (!conf)
+        return (struct gg_scheduling){0};
+    const char *select = conf->select_type ? conf->select_type : "";
+    const char *storage = conf->accounting_storage_type;
+    return (struct gg_scheduling){
+        .gres_types = conf->gres_plugins ? conf->gres_plugins : "",
+        .counts_only_per_node = strstr(select, "linear") || strstr(select, "cons_res"),
+        .gives_whole_nodes = strstr(select, "linear") != NULL,
+        .has_accounting = storage && strstr(storage, "slurmdbd"),
+        .needs_association = conf->accounting_storage_enforce != 0,
+        .needs_every_partition = conf->enforce_part_limits == PARTITION_ENFORCE_ALL,
+        .allows_subaccounts = GG_SLURM_SINCE(23, 11),
+    };
 }

@@ -1,64 +1,28 @@
+/* The look-up of the cluster. It frees nothing of Slurm's, because its child ends right after. */
 #include "gpuguard/slurm/controller.h"
 
 #include "api.h"
+#include "associations.h"
+#include "gpuguard/submit/survey.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-/* A partition with more kinds of node counts as unseen, and nothing is decided from its nodes. */
-enum { GROUPS_MAX = 256 };
-
 struct query {
-    bool with_reservations;
+    struct gg_look_up what;
     char *text;
+    struct gg_stamps *stamps;
 };
 
-struct tally {
-    size_t group_count;
-    struct {
-        const char *gres; /* the last node's, which the next one usually repeats */
-        char gpus[512];
-        unsigned nodes;
-    } groups[GROUPS_MAX];
-    size_t last;
-    unsigned seen;
-    bool overflowed;
-};
-
-static void tally_node(struct tally *tally, const node_info_t *node)
+static const char *restriction(const char *list)
 {
-    /* A node that the controller withholds comes as a blank record. */
-    if (!node->name && !node->gres)
-        return;
-    tally->seen++;
-    if (!node->gres)
-        return;
-    if (tally->group_count && strcmp(tally->groups[tally->last].gres, node->gres) == 0) {
-        tally->groups[tally->last].nodes++;
-        return;
-    }
-    char buffer[sizeof tally->groups[0].gpus];
-    struct gg_text gpus = GG_TEXT(buffer);
-    gg_node_gpus(node->gres, &gpus);
-    size_t index = 0;
-    while (index < tally->group_count && strcmp(tally->groups[index].gpus, buffer) != 0)
-        index++;
-    tally->overflowed |= gpus.cut || index == GROUPS_MAX;
-    if (!gpus.length || tally->overflowed)
-        return;
-    if (index == tally->group_count) {
-        memcpy(tally->groups[index].gpus, buffer, gpus.length + 1);
-        tally->groups[tally->group_count++].nodes = 0;
-    }
-    tally->groups[index].gres = node->gres;
-    tally->groups[index].nodes++;
-    tally->last = index;
+    return list && list[0] && strcasecmp(list, "ALL") != 0 ? list : NULL;
 }
 
-static bool restricts(const char *allowed)
+static uint64_t limit(uint32_t value)
 {
-    return allowed && allowed[0] && strcasecmp(allowed, "ALL") != 0;
+    return value < NO_VAL ? value : 0;
 }
 
 static unsigned flags_of(const partition_info_t *partition)
@@ -68,76 +32,163 @@ static unsigned flags_of(const partition_info_t *partition)
         flags |= GG_PARTITION_DEFAULT;
     if (partition->max_share == 0)
         flags |= GG_PARTITION_WHOLE_NODES;
-    if (partition->max_cpus_per_node && partition->max_cpus_per_node < NO_VAL)
+    if (limit(partition->max_cpus_per_node))
         flags |= GG_PARTITION_LENDS_CPUS;
     if (!(partition->state_up & PARTITION_SUBMIT))
         flags |= GG_PARTITION_CLOSED;
+    if (!(partition->state_up & PARTITION_SCHED))
+        flags |= GG_PARTITION_DOWN;
     if ((partition->flags & (PART_FLAG_HIDDEN | PART_FLAG_ROOT_ONLY | PART_FLAG_REQ_RESV)) ||
-        restricts(partition->allow_groups) || restricts(partition->allow_accounts))
+        restriction(partition->allow_alloc_nodes))
         flags |= GG_PARTITION_PRIVATE;
     return flags;
 }
 
-static const char *field(const char *value)
+static struct gg_partition partition_from(const partition_info_t *partition)
 {
-    return value && !strpbrk(value, "\t\n") ? value : "";
+    const slurm_conf_t *conf = gg_slurm_conf();
+    uint64_t memory = partition->max_mem_per_cpu;
+    if (!(memory & ~MEM_PER_CPU) && conf)
+        memory = conf->max_mem_per_cpu;
+    if (memory >= NO_VAL64)
+        memory = 0;
+    return (struct gg_partition){
+        .name = partition->name ? partition->name : "",
+        .alternate = partition->alternate,
+        .flags = flags_of(partition),
+        .nodes = partition->total_nodes,
+        .rules =
+            {
+                .allow_groups = restriction(partition->allow_groups),
+                .allow_accounts = restriction(partition->allow_accounts),
+                .deny_accounts = restriction(partition->deny_accounts),
+                .allow_qos = restriction(partition->allow_qos),
+                .deny_qos = restriction(partition->deny_qos),
+                .qos = partition->qos_char,
+                .min_nodes = limit(partition->min_nodes),
+                .max_nodes = limit(partition->max_nodes),
+                .max_minutes = limit(partition->max_time),
+                .max_cpus_per_node = limit(partition->max_cpus_per_node),
+                .max_mb_per_node = memory & MEM_PER_CPU ? 0 : memory,
+                .max_mb_per_cpu = memory & MEM_PER_CPU ? memory & ~MEM_PER_CPU : 0,
+            },
+    };
 }
 
-static void add_partition(struct gg_text *text, const partition_info_t *partition,
-                          const node_info_msg_t *nodes, struct tally *tally)
+static struct gg_surveyed_node node_from(const node_info_t *node)
 {
-    tally->group_count = tally->seen = 0;
-    tally->overflowed = false;
-    for (const int32_t *run = partition->node_inx; run && run[0] >= 0; run += 2)
-        for (int32_t i = run[0]; i <= run[1] && (uint32_t)i < nodes->record_count; i++)
-            tally_node(tally, &nodes->node_array[i]);
-    bool unseen = tally->overflowed || tally->seen < partition->total_nodes;
-    gg_text_add(text, "P\t%s\t%u\t%s\t%u\n", field(partition->name),
-                flags_of(partition) | (unseen ? GG_PARTITION_UNSEEN : 0U),
-                field(partition->alternate), unseen ? partition->total_nodes : tally->seen);
-    for (size_t i = 0; i < tally->group_count; i++)
-        gg_text_add(text, "N\t%u\t%s\n", tally->groups[i].nodes, tally->groups[i].gpus);
+    bool keeps_some = node->mem_spec_limit < node->real_memory;
+    return (struct gg_surveyed_node){
+        .name = node->name,
+        .gres = node->gres,
+        .features = node->features,
+        .cpus = node->cpus_efctv ? node->cpus_efctv : node->cpus,
+        .megabytes = node->real_memory - (keeps_some ? node->mem_spec_limit : 0),
+    };
 }
 
-static void add_reservations(struct gg_text *text)
+static partition_info_msg_t *load_partitions(struct gg_stamps *stamps)
+{
+    __typeof__(&slurm_load_partitions) load = GG_SLURM(slurm_load_partitions);
+    partition_info_msg_t *partitions;
+    if (!load || load(0, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+        return NULL;
+    struct gg_text all = gg_text_growing();
+    for (uint32_t i = 0; i < partitions->record_count; i++) {
+        const partition_info_t *each = &partitions->partition_array[i];
+        struct gg_partition partition = partition_from(each);
+        gg_write_partition(&all, &partition);
+        gg_text_add(&all, "%s %s\n", each->nodes ? each->nodes : "",
+                    each->tres_fmt_str ? each->tres_fmt_str : "");
+    }
+    stamps->partitions = gg_hash(GG_HASH_START, gg_span(all.data));
+    bool is_whole = !all.cut;
+    gg_text_free(&all);
+    return is_whole ? partitions : NULL;
+}
+
+static void add_reservations(struct gg_text *text, struct gg_stamps *stamps)
 {
     __typeof__(&slurm_load_reservations) load = GG_SLURM(slurm_load_reservations);
-    reserve_info_msg_t *reservations;
-    if (!load || load(0, &reservations) != SLURM_SUCCESS)
-        return;
-    for (uint32_t i = 0; i < reservations->record_count; i++)
-        gg_text_add(text, "R\t%s\t%s\n", field(reservations->reservation_array[i].name),
-                    field(reservations->reservation_array[i].partition));
+    reserve_info_msg_t *all;
+    size_t start = text->length;
+    bool is_loaded = load && load(0, &all) == SLURM_SUCCESS;
+    for (uint32_t i = 0; is_loaded && i < all->record_count; i++)
+        gg_write_reservation(text, &(struct gg_reservation){all->reservation_array[i].name,
+                                                            all->reservation_array[i].partition});
+    stamps->reservations = gg_hash(GG_HASH_START, gg_span(text->data + start));
 }
 
-/* Frees nothing: the child ends right after. */
+static bool add_partitions(struct gg_text *text, const partition_info_msg_t *partitions)
+{
+    __typeof__(&slurm_load_node) load = GG_SLURM(slurm_load_node);
+    node_info_msg_t *nodes;
+    if (!load || load(0, &nodes, SHOW_ALL | SHOW_LOCAL | SHOW_FUTURE) != SLURM_SUCCESS)
+        return false;
+    struct gg_surveyed_node *plain_nodes = calloc(nodes->record_count + 1, sizeof *plain_nodes);
+    struct gg_surveyed_partition *plain = calloc(partitions->record_count + 1, sizeof *plain);
+    bool has_memory = plain_nodes && plain;
+    if (has_memory) {
+        for (uint32_t i = 0; i < nodes->record_count; i++)
+            plain_nodes[i] = node_from(&nodes->node_array[i]);
+        for (uint32_t i = 0; i < partitions->record_count; i++) {
+            const partition_info_t *each = &partitions->partition_array[i];
+            plain[i] = (struct gg_surveyed_partition){partition_from(each), each->node_inx};
+        }
+        gg_survey_write(
+            &(struct gg_survey){nodes->record_count, plain_nodes, partitions->record_count, plain},
+            text);
+    }
+    free(plain_nodes);
+    free(plain);
+    return has_memory;
+}
+
 static int describe(void *context)
 {
     const struct query *query = context;
-    __typeof__(&slurm_load_partitions) load_partitions = GG_SLURM(slurm_load_partitions);
-    __typeof__(&slurm_load_node) load_nodes = GG_SLURM(slurm_load_node);
-    partition_info_msg_t *partitions;
-    node_info_msg_t *nodes;
-    if (!load_partitions || !load_nodes ||
-        load_partitions(0, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS ||
-        load_nodes(0, &nodes, SHOW_ALL | SHOW_LOCAL | SHOW_FUTURE) != SLURM_SUCCESS)
-        return 1;
-    struct tally tally;
+    struct gg_cluster cluster = {0};
     struct gg_text text = gg_text_in(query->text, GG_CLUSTER_TEXT_MAX);
     gg_text_add(&text, GG_CLUSTER_HEADER);
-    for (uint32_t i = 0; i < partitions->record_count; i++)
-        add_partition(&text, &partitions->partition_array[i], nodes, &tally);
-    if (query->with_reservations)
-        add_reservations(&text);
+    const partition_info_msg_t *partitions = load_partitions(&cluster.stamps);
+    if (!partitions || !add_partitions(&text, partitions))
+        return 1;
+    if (query->what.reservations)
+        add_reservations(&text, &cluster.stamps);
+    if (query->what.user || query->what.all_accounts)
+        gg_add_associations(query->what.user, &cluster, &text);
+    gg_write_cluster(&text, &cluster);
     gg_text_add(&text, GG_CLUSTER_FOOTER);
     return text.cut;
 }
 
-char *gg_controller_describe(bool with_reservations)
+char *gg_controller_describe(struct gg_look_up what)
 {
-    struct query query = {with_reservations, gg_shared_new(GG_CLUSTER_TEXT_MAX)};
+    struct query query = {what, gg_shared_new(GG_CLUSTER_TEXT_MAX), NULL};
     bool answered = query.text && gg_slurm_ask(describe, &query, GG_CONTROLLER_WAIT_MS);
     char *text = answered ? strdup(query.text) : NULL;
     gg_shared_free(query.text, GG_CLUSTER_TEXT_MAX);
     return text;
+}
+
+static int find_stamps(void *context)
+{
+    const struct query *query = context;
+    if (!load_partitions(query->stamps))
+        return 1;
+    struct gg_text unused = gg_text_growing();
+    if (query->what.reservations)
+        add_reservations(&unused, query->stamps);
+    gg_text_free(&unused);
+    return 0;
+}
+
+bool gg_controller_stamps(bool with_reservations, struct gg_stamps *stamps)
+{
+    struct query query = {{.reservations = with_reservations}, NULL, gg_shared_new(sizeof *stamps)};
+    bool answered = query.stamps && gg_slurm_ask(find_stamps, &query, GG_CONTROLLER_WAIT_MS);
+    if (answered)
+        *stamps = *query.stamps;
+    gg_shared_free(query.stamps, sizeof *stamps);
+    return answered;
 }

@@ -1,5 +1,5 @@
 add_library(plugin MODULE
-  check_option.c client.c helpers.c plugin.c shared_answers.c step.c submission.c task.c task_gpus.c)
+  check_option.c client.c helpers.c plugin.c shared_answers.c step.c submission.c known_cluster.c task.c task_gpus.c)
 set_target_properties(plugin PROPERTIES PREFIX "" OUTPUT_NAME gpuguard
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUGUARD_PLUGIN_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

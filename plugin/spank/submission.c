@@ -2,82 +2,100 @@
 #include "submission.h"
 
 #include "gpuguard/base/event.h"
-#include "gpuguard/slurm/controller.h"
-#include "gpuguard/submit/cache.h"
+#include "gpuguard/submit/accounts.h"
+#include "gpuguard/submit/inherited.h"
 #include "gpuguard/submit/people.h"
+#include "known_cluster.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Kept from one component to the next. */
 static struct {
-    struct gg_cluster *cluster;
-    enum { NOT_LOOKED_UP, FROM_CACHE, FRESH } source;
-    bool has_reservations;
-    enum { NOT_ASKED, EXEMPT, NOT_EXEMPT } caller;
     bool warned[GG_CODE_COUNT];
 } known;
 
-static void refresh_cluster(bool with_reservations)
+static void log_unjudged(enum gg_event_kind kind, const char *partition, const char *why)
 {
-    char *text = gg_controller_describe(with_reservations);
-    gg_cache_write(GG_CACHE_PARENT, gg_client_cluster_key(), text ? text : "");
-    if (!text)
-        gg_log(&(struct gg_event){GG_EVENT_CLUSTER_UNREADABLE, .user = gg_caller_name().text});
-    gg_cluster_free(known.cluster);
-    known.cluster = gg_cluster_parse(text);
-    known.source = FRESH;
-    known.has_reservations = with_reservations || !text;
-    free(text);
+    char uid[16];
+    gg_format(uid, sizeof uid, "%u", (unsigned)getuid());
+    gg_log(&(struct gg_event){kind, .client = program_invocation_short_name, .partition = partition,
+                              .why = why, .uid = uid});
 }
 
-static void recall_cluster(void)
+static enum gg_exemption exemption_of(const struct gg_submission *submission,
+                                      const struct gg_exemptions *exempt)
 {
-    char *text = gg_cache_read(GG_CACHE_PARENT, gg_client_cluster_key(), time(NULL));
-    known.cluster = gg_cluster_parse(text);
-    if (known.cluster || (text && !text[0]))
-        known.source = FROM_CACHE;
-    free(text);
+    if (gg_job_is_exempt(submission, exempt))
+        return GG_EXEMPT;
+    enum gg_exemption of_caller = GG_NOT_EXEMPT;
+    if (exempt->users || exempt->groups)
+        of_caller = gg_caller_exemption(gg_caller(exempt->groups != NULL), getuid(), exempt);
+    if (of_caller == GG_NOT_EXEMPT && gg_exemption_is_unknown(submission, exempt))
+        return GG_EXEMPTION_UNKNOWN;
+    return of_caller;
 }
 
-static bool is_exempt(const struct gg_request *request, const struct gg_exemptions *exempt)
+static struct gg_verdict judge(struct gg_submission *submission, const struct gg_settings *settings,
+                               enum gg_certainty certainty)
 {
-    if (gg_request_is_exempt(request, exempt))
-        return true;
-    if (known.caller == NOT_ASKED)
-        known.caller = gg_caller_is_exempt(exempt) ? EXEMPT : NOT_EXEMPT;
-    return known.caller == EXEMPT;
-}
-
-static struct gg_verdict judge(struct gg_submission *submission, const struct gg_settings *settings)
-{
-    submission->cluster = submission->request->other_cluster ? NULL : known.cluster;
+    const struct gg_request *request = submission->request;
     gg_targets_free(&submission->targets);
-    submission->targets = gg_targets_find(submission->request, submission->cluster, settings);
+    submission->cluster = request->other_cluster ? NULL : gg_known_cluster(request, certainty);
+    submission->targets = gg_targets_find(request, submission->cluster, settings);
     return gg_judge(submission);
 }
 
-/* Asks the controller only if what is known cannot settle the matter, and the job is not exempt. */
+/* Learns more only while what is known cannot settle the matter, and the job is not exempt. */
 static struct gg_verdict reach_verdict(struct gg_submission *submission,
                                        const struct gg_settings *settings)
 {
-    const struct gg_request *request = submission->request;
-    bool with_reservations = request->reservation && !request->partitions;
-    if (request->other_cluster ||
-        (known.source == FRESH && (known.has_reservations || !with_reservations)))
-        return judge(submission, settings);
-    if (known.source == NOT_LOOKED_UP)
-        recall_cluster();
-    if (known.source != NOT_LOOKED_UP) {
-        struct gg_verdict verdict = judge(submission, settings);
-        if (!gg_verdict_needs_fresh_data(submission, &verdict))
+    for (enum gg_certainty certainty = GG_FROM_EXCERPT;;) {
+        struct gg_verdict verdict = judge(submission, settings, certainty);
+        enum gg_certainty needed = gg_verdict_needs(submission, &verdict);
+        if (needed <= certainty)
             return verdict;
+        if (certainty == GG_FROM_EXCERPT)
+            certainty = GG_FROM_CACHE;
+        else if (exemption_of(submission, &settings->exempt) == GG_EXEMPT)
+            return verdict;
+        else
+            certainty = needed;
     }
-    if (is_exempt(request, &settings->exempt))
-        return (struct gg_verdict){0};
-    refresh_cluster(with_reservations);
-    return judge(submission, settings);
+}
+
+/* For a job that has only warnings of its script, and so may rest on an excerpt without accounts.
+ */
+static bool is_spared_warnings(const struct gg_request *request, const struct gg_settings *settings)
+{
+    struct gg_submission submission = {.request = request};
+    if (settings->exempt.accounts || settings->exempt.qos)
+        judge(&submission, settings, GG_FROM_CACHE);
+    bool is_spared = exemption_of(&submission, &settings->exempt) != GG_NOT_EXEMPT;
+    gg_targets_free(&submission.targets);
+    return is_spared;
+}
+
+static void log_hidden_nodes(const struct gg_submission *submission)
+{
+    if (!submission->cluster || gg_request_asks_for_gpu(submission->request))
+        return;
+    for (size_t i = 0; i < submission->targets.count; i++) {
+        const struct gg_target *target = &submission->targets.items[i];
+        if (gg_is_unjudged_for_hidden_nodes(&target->partition, &target->policy))
+            log_unjudged(GG_EVENT_CLUSTER_UNREADABLE, target->partition.name,
+                         "the controller hides nodes of this partition");
+    }
+}
+
+/* Reads what only advice looks at. */
+static void prepare_advice(struct gg_client *client, struct gg_submission *submission)
+{
+    gg_client_read_needs(client);
+    submission->is_root = getuid() == 0;
+    for (size_t i = 0; submission->cluster && i < submission->cluster->partition_count; i++)
+        if (submission->cluster->partitions[i].rules.allow_groups && !submission->is_root)
+            submission->groups = gg_caller(true)->groups;
 }
 
 static void log_refusal(const struct gg_client *client, const struct gg_targets *targets,
@@ -141,9 +159,13 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     if (!is_refused)
         gg_warn_of_script(submission, &client->invocation,
                           settings->ports.first ? settings->port_vars : 0, &findings);
+    if (!is_refused)
+        gg_warn_of_inherited(submission, &client->invocation, &findings);
     if (refusal)
         log_refusal(client, &submission->targets, &findings, mode);
-    if (findings.count && mode != GG_LOG && !is_exempt(&client->request, &settings->exempt))
+    /* This ends the use of `submission`, whose cluster the next line may replace. */
+    if (findings.count && mode != GG_LOG &&
+        (verdict->count || !is_spared_warnings(&client->request, settings)))
         tell_user(&findings, mode, client->is_quiet);
     gg_findings_clear(&findings);
     return is_refused;
@@ -152,11 +174,23 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
 bool gg_submission_is_refused(struct gg_client *client, const struct gg_settings *settings)
 {
     struct gg_submission submission = {.request = &client->request,
-                                       .site_may_reroute = gg_client_site_may_reroute()};
+                                       .site_may_reroute = gg_client_site_may_reroute(),
+                                       .scheduling = gg_client_scheduling()};
     struct gg_verdict verdict = reach_verdict(&submission, settings);
     /* Exemption can cost a question to the name service, which a passing job need not wait for. */
-    bool is_waived = verdict.count && is_exempt(&client->request, &settings->exempt);
-    bool is_refused = !is_waived && report(client, &submission, &verdict, settings);
+    enum gg_exemption exemption =
+        verdict.count ? exemption_of(&submission, &settings->exempt) : GG_NOT_EXEMPT;
+    if (exemption == GG_EXEMPTION_UNKNOWN && gg_verdict_refusal(&verdict))
+        log_unjudged(GG_EVENT_EXEMPTION_UNKNOWN,
+                     gg_verdict_refusal(&verdict)->target->partition.name,
+                     gg_exemption_is_unknown(&submission, &settings->exempt)
+                         ? "the controller does not give the user's accounts"
+                         : "the name service does not give the user's name or groups");
+    if (!verdict.count)
+        log_hidden_nodes(&submission);
+    else if (exemption == GG_NOT_EXEMPT)
+        prepare_advice(client, &submission);
+    bool is_refused = exemption == GG_NOT_EXEMPT && report(client, &submission, &verdict, settings);
     gg_targets_free(&submission.targets);
     return is_refused;
 }

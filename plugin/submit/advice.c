@@ -1,70 +1,102 @@
 /* The messages for a job that breaks the site's policy. */
 #include "wording.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-struct gg_phrase gg_types_on_offer(const struct gg_partition *partition)
+/* False if the site's words are not one plain request for GPUs. */
+static bool read_suggestion(const char *words, struct gg_demand *demand)
 {
-    struct gg_phrase phrase;
-    struct gg_text text = GG_TEXT(phrase.text);
-    struct gg_text types = gg_partition_types(partition);
-    for (struct gg_span rest = gg_span(types.data), type; gg_span_next(&rest, ',', &type);)
-        gg_text_join(&text, ", ", GG_ESCAPED_SPAN(type));
-    gg_text_mark_cut(&text);
-    gg_text_free(&types);
-    return phrase;
-}
-
-static bool suits(const struct gg_wording *wording, const struct gg_partition *partition,
-                  const char *type)
-{
-    if (partition->flags & (GG_PARTITION_CLOSED | GG_PARTITION_PRIVATE))
+    struct gg_request request = {0};
+    struct gg_span value = gg_span(words);
+    if (gg_span_skip(&value, "--gres="))
+        gg_request_add_gres(&request, GG_PER_NODE, value);
+    else if (gg_span_skip(&value, "--gpus-per-node="))
+        gg_request_add_gpus(&request, GG_PER_NODE, value);
+    else if (gg_span_skip(&value, "--gpus-per-task="))
+        gg_request_add_gpus(&request, GG_PER_TASK, value);
+    else if (gg_span_skip(&value, "--gpus=") || gg_span_skip(&value, "-G"))
+        gg_request_add_gpus(&request, GG_PER_JOB, value);
+    if (request.demand_count != 1 || !request.demands[0].count)
         return false;
-    uint64_t gpu_nodes = gg_partition_nodes_with(partition, type ? type : "", 1);
-    bool lends_cpus = partition->flags & GG_PARTITION_LENDS_CPUS;
-    if (type)
-        return gpu_nodes && !lends_cpus;
-    struct gg_policy policy = gg_policy_for(wording->settings, partition->name);
-    return !gg_is_gpu_partition(partition, &policy) && (gpu_nodes < partition->nodes || lends_cpus);
+    *demand = request.demands[0];
+    return true;
 }
 
-struct gg_phrase gg_partitions_for(const struct gg_wording *wording, const char *type)
+static bool suggest_as_site(const struct gg_wording *wording, struct gg_suggestion *suggestion)
 {
-    enum { ENOUGH = 4 };
-    struct gg_phrase phrase;
-    struct gg_text text = GG_TEXT(phrase.text);
-    const struct gg_cluster *cluster = wording->submission->cluster;
-    for (size_t i = 0, listed = 0; cluster && i < cluster->partition_count && listed < ENOUGH;
-         i++) {
-        if (suits(wording, &cluster->partitions[i], type)) {
-            gg_text_join(&text, " or ", gg_escaped(cluster->partitions[i].name).text);
-            listed++;
-        }
+    const char *words = wording->objection->target->policy.suggest;
+    suggestion->demand = GG_ONE_GPU;
+    read_suggestion(words, &suggestion->demand);
+    struct gg_request request = gg_asking_for(wording, suggestion->demand);
+    bool drops_gres = suggestion->demand.is_in_list && wording->kept_gres[0];
+    /* Slurm refuses --gpus-per-task without a count of tasks. */
+    bool lacks_tasks = suggestion->demand.scope == GG_PER_TASK && !request.tasks;
+    gg_format(suggestion->flag.text, sizeof suggestion->flag.text, "%s", gg_escaped(words).text);
+    return !drops_gres && !lacks_tasks && gg_works(wording, &request);
+}
+
+static bool suggest_count(const struct gg_wording *wording, uint64_t gpus,
+                          struct gg_suggestion *suggestion)
+{
+    suggestion->demand = GG_ONE_GPU;
+    suggestion->demand.count = gpus;
+    struct gg_request request = gg_asking_for(wording, suggestion->demand);
+    if (!gg_works(wording, &request))
+        suggestion->demand = gg_types_that_work(wording, suggestion->demand).first;
+    suggestion->flag = gg_flag_for(wording, &suggestion->demand);
+    return suggestion->demand.count != 0;
+}
+
+struct gg_suggestion gg_suggest_gpus(const struct gg_wording *wording, uint64_t gpus)
+{
+    enum { MOST_TRIED = 16 };
+    struct gg_suggestion suggestion;
+    if (gpus ? suggest_count(wording, gpus, &suggestion) : suggest_as_site(wording, &suggestion))
+        return suggestion;
+    /* A cap or a QOS minimum may need more than one. */
+    uint64_t most = gg_at_least_one(gg_partition_most_per_node(wording->partition, ""));
+    for (uint64_t count = 1; count <= most && count <= MOST_TRIED; count++)
+        if (suggest_count(wording, count, &suggestion))
+            return suggestion;
+    return (struct gg_suggestion){0};
+}
+
+static void advise_remedy(const struct gg_wording *wording, struct gg_finding *finding)
+{
+    struct gg_suggestion suggestion = gg_suggest_gpus(wording, 0);
+    struct gg_phrase elsewhere = gg_other_partitions(wording);
+    if (!suggestion.flag.text[0]) {
+        if (!gg_advise_type_for_constraint(wording, finding))
+            gg_advise(finding, "Ask for a GPU. No request is sure to work here for you with the "
+                               "job's other options, so check those too.");
+        if (elsewhere.text[0])
+            gg_advise(finding, "Or send CPU work to partition %s.", elsewhere.text);
+        return;
     }
-    gg_text_mark_cut(&text);
-    return phrase;
+    struct gg_offer offer = gg_types_that_work(wording, suggestion.demand);
+    struct gg_text remedy = gg_text_growing();
+    gg_text_add(&remedy, "Add %s", suggestion.flag.text);
+    if (offer.types.text[0])
+        gg_text_add(&remedy, " (on offer: %s)", offer.types.text);
+    if (elsewhere.text[0])
+        gg_text_add(&remedy, ", or send CPU work to partition %s", elsewhere.text);
+    gg_advise(finding, "%s.", remedy.data);
+    gg_text_free(&remedy);
 }
 
-/* A flag that the site accepts, for `gpus` on each node; for 0, its own suggestion if possible. */
-static struct gg_phrase suggested_request(const struct gg_target *target, uint64_t gpus)
+static void advise_zero(const struct gg_wording *wording, struct gg_finding *finding)
 {
-    struct gg_span first = gg_partition_first_type(&target->partition);
-    struct gg_label type =
-        gg_escaped_part(first.at, target->policy.require_type ? first.length : 0);
-    struct gg_phrase flag;
-    if (gpus || !strstr(target->policy.suggest, type.text))
-        gg_format(flag.text, sizeof flag.text, "--gres=gpu:%s%s%" PRIu64, type.text,
-                  type.text[0] ? ":" : "", gg_at_least_one(gpus));
-    else
-        gg_format(flag.text, sizeof flag.text, "%s", gg_escaped(target->policy.suggest).text);
-    return flag;
+    struct gg_request request = *wording->submission->request;
+    struct gg_demand none = GG_ONE_GPU;
+    none.count = 0;
+    request.says_zero = true;
+    request.gres = wording->kept_gres;
+    if (gg_works(wording, &request))
+        gg_advise(finding, "To run here without a GPU on purpose, add %s.",
+                  wording->kept_gres[0] ? gg_flag_for(wording, &none).text : "--gres=none");
 }
 
 static struct gg_finding *word_no_gpu(const struct gg_wording *wording)
 {
     const struct gg_invocation *invocation = wording->invocation;
-    const struct gg_target *target = wording->objection->target;
     struct gg_finding *finding = gg_add_finding(
         wording->findings, GG_NO_GPU_REQUEST,
         "partition %s is for GPU jobs, and %s asks for no GPU", wording->partition_name.text,
@@ -74,19 +106,9 @@ static struct gg_finding *word_no_gpu(const struct gg_wording *wording)
                   invocation->component);
     gg_advise_ignored_request(invocation, finding);
     gg_advise_origin(wording, finding);
-
-    struct gg_phrase types = gg_types_on_offer(wording->partition);
-    struct gg_phrase elsewhere = gg_partitions_for(wording, NULL);
-    struct gg_text remedy = gg_text_growing();
-    gg_text_add(&remedy, "Add %s", suggested_request(target, 0).text);
-    if (types.text[0])
-        gg_text_add(&remedy, " (on offer: %s)", types.text);
-    if (elsewhere.text[0])
-        gg_text_add(&remedy, ", or send CPU work to partition %s", elsewhere.text);
-    gg_advise(finding, "%s.", remedy.data);
-    gg_text_free(&remedy);
-    if (target->policy.allow_zero)
-        gg_advise(finding, "To run here without a GPU on purpose, add --gres=none.");
+    advise_remedy(wording, finding);
+    if (wording->objection->target->policy.allow_zero)
+        advise_zero(wording, finding);
     return finding;
 }
 
@@ -101,69 +123,35 @@ static struct gg_finding *word_whole_nodes(const struct gg_wording *wording)
     uint64_t gpus = 0;
     for (size_t i = 0; i < wording->partition->group_count; i++) {
         uint64_t count = gg_group_gpus(&wording->partition->groups[i], "");
-        gpus = !gpus || count < gpus ? count : gpus;
+        if (count && (!gpus || count < gpus))
+            gpus = count;
     }
-    gg_advise(finding, "Add %s%s.", suggested_request(wording->objection->target, gpus).text,
-              gpus ? ", or as many as each node should supply" : "");
+    struct gg_suggestion suggestion = gg_suggest_gpus(wording, gpus);
+    if (suggestion.flag.text[0])
+        gg_advise(finding, "Add %s%s.", suggestion.flag.text,
+                  gpus ? ", or as many as each node should supply" : "");
+    else
+        gg_advise(finding, "Ask for the GPUs too.");
     return finding;
 }
 
 static struct gg_finding *word_no_type(const struct gg_wording *wording)
 {
-    static const char flags[][20] = {[GG_PER_NODE] = "--gres=gpu:",
-                                     [GG_PER_JOB] = "--gpus=",
-                                     [GG_PER_SOCKET] = "--gpus-per-socket=",
-                                     [GG_PER_TASK] = "--gpus-per-task="};
-    const struct gg_request *request = wording->submission->request;
-    const char *flag = flags[request->demand_count ? request->demands[0].scope : GG_PER_JOB];
-    uint64_t count = gg_at_least_one(request->demands[0].count);
-    struct gg_span type = gg_partition_first_type(wording->partition);
+    const struct gg_demand *sole = gg_request_sole_demand(wording->submission->request);
+    struct gg_demand demand = sole ? *sole : GG_ONE_GPU;
+    struct gg_offer offer = gg_types_that_work(wording, demand);
     struct gg_finding *finding = gg_add_finding(
         wording->findings, GG_GPU_TYPE_REQUIRED,
         "partition %s needs a GPU type, and this job names none", wording->partition_name.text);
-    if (type.length)
-        gg_advise(finding, "Put it before the count, as in %s%s:%" PRIu64 " (on offer: %s).", flag,
-                  GG_ESCAPED_SPAN(type), count, gg_types_on_offer(wording->partition).text);
-    else
-        gg_advise(finding, "Put it before the count, as in %sTYPE:%" PRIu64 ".", flag, count);
-    return finding;
-}
-
-static struct gg_finding *word_cpu_cap(const struct gg_wording *wording)
-{
-    const struct gg_objection *objection = wording->objection;
-    struct gg_finding *finding = gg_add_finding(
-        wording->findings, GG_TOO_MANY_CPUS_PER_GPU,
-        "this job asks for %" PRIu64 " CPUs per GPU, and partition %s allows %" PRIu64,
-        objection->asked, wording->partition_name.text, objection->limit);
-    gg_advise(
-        finding, "Ask for fewer CPUs, as with --cpus-per-gpu=%" PRIu64 "%s, or for more GPUs.",
-        objection->limit,
-        wording->submission->request->cpus_per_task ? " in place of -c (--cpus-per-task)" : "");
-    return finding;
-}
-
-static struct gg_label size_of(uint64_t megabytes)
-{
-    struct gg_label size;
-    bool whole = megabytes % 1024 == 0;
-    gg_format(size.text, sizeof size.text, "%" PRIu64 "%c", whole ? megabytes / 1024 : megabytes,
-              whole ? 'G' : 'M');
-    return size;
-}
-
-static struct gg_finding *word_memory_cap(const struct gg_wording *wording)
-{
-    const struct gg_request *request = wording->submission->request;
-    struct gg_label limit = size_of(wording->objection->limit);
-    struct gg_finding *finding = gg_add_finding(
-        wording->findings, GG_TOO_MUCH_MEMORY_PER_GPU,
-        "this job asks for %s of memory per GPU, and partition %s allows %s",
-        size_of(wording->objection->asked).text, wording->partition_name.text, limit.text);
-    const char *replaced =
-        request->mb_per_cpu ? " in place of --mem-per-cpu" : " in place of --mem";
-    gg_advise(finding, "Ask for less memory, as with --mem-per-gpu=%s%s, or for more GPUs.",
-              limit.text, request->mb_per_gpu ? "" : replaced);
+    if (sole && offer.types.text[0]) {
+        gg_advise(finding, "Put it before the count, as in %s (on offer: %s).",
+                  gg_flag_for(wording, &offer.first).text, offer.types.text);
+    } else if (!gg_advise_type_for_constraint(wording, finding)) {
+        gg_span_copy(gg_span("TYPE"), demand.type, sizeof demand.type);
+        gg_advise(finding, "Put it before the count, as in %s.",
+                  gg_flag_for(wording, &demand).text);
+        gg_advise_inventory(wording->partition, finding);
+    }
     return finding;
 }
 
@@ -177,9 +165,15 @@ static struct gg_finding *word_objection(const struct gg_wording *wording)
     case GG_NAMES_NO_TYPE:
         return word_no_type(wording);
     case GG_OVER_CPU_CAP:
-        return word_cpu_cap(wording);
+        return gg_word_cpu_cap(wording);
     case GG_OVER_MEMORY_CAP:
-        return word_memory_cap(wording);
+        return gg_word_memory_cap(wording);
+    case GG_ONLY_GPU_NODES:
+        return gg_word_only_gpu_nodes(wording);
+    case GG_OPTION_UNSUPPORTED:
+        return gg_word_unsupported(wording);
+    case GG_TYPE_AS_FEATURE:
+        return gg_word_type_as_feature(wording);
     default:
         return gg_word_supply(wording);
     }
@@ -189,14 +183,16 @@ void gg_word_verdict(const struct gg_submission *submission, const struct gg_ver
                      const struct gg_invocation *invocation, const struct gg_settings *settings,
                      struct gg_findings *findings)
 {
+    struct gg_text kept_gres = gg_gres_to_keep(submission);
     for (size_t i = 0; i < verdict->count; i++) {
         const struct gg_objection *objection = &verdict->objections[i];
         const struct gg_target *target = objection->target;
-        struct gg_finding *finding = word_objection(
-            &(struct gg_wording){submission, invocation, settings, objection, &target->partition,
-                                 gg_escaped(target->partition.name), findings});
+        struct gg_finding *finding = word_objection(&(struct gg_wording){
+            submission, invocation, settings, verdict, objection, &target->partition,
+            gg_escaped(target->partition.name), kept_gres.data, findings});
         finding->severity = objection->severity;
         if (objection->severity == GG_ERROR && target->policy.help_url)
             gg_advise(finding, "More: %s", gg_escaped(target->policy.help_url).text);
     }
+    gg_text_free(&kept_gres);
 }

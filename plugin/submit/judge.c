@@ -44,12 +44,17 @@ struct gg_verdict gg_judge(const struct gg_submission *submission)
     struct gg_verdict verdict = {0};
     if (!gg_request_asks_for_gpu(submission->request)) {
         add(&verdict, judge_without_gpu(submission));
+        if (!verdict.count)
+            add(&verdict, gg_judge_node_choice(submission));
+        if (!verdict.count)
+            add(&verdict, gg_judge_supply(submission));
         return verdict;
     }
     add(&verdict, judge_type(submission));
     add(&verdict, gg_judge_cpu_cap(submission));
     add(&verdict, gg_judge_memory_cap(submission));
-    add(&verdict, gg_judge_supply(submission));
+    struct gg_objection unsupported = gg_judge_options(submission);
+    add(&verdict, unsupported.target ? unsupported : gg_judge_supply(submission));
     return verdict;
 }
 
@@ -61,11 +66,27 @@ const struct gg_objection *gg_verdict_refusal(const struct gg_verdict *verdict)
     return NULL;
 }
 
-bool gg_verdict_needs_fresh_data(const struct gg_submission *submission,
-                                 const struct gg_verdict *verdict)
+static enum gg_certainty needed_for(const struct gg_objection *objection)
 {
-    bool needs = submission->targets.incomplete;
+    if (objection->severity == GG_WARNING)
+        return GG_FROM_CACHE;
+    if (objection->target->policy.submit != GG_LOG)
+        return GG_CONFIRMED;
+    /* The user sees neither, and a note is not even logged. */
+    return objection->severity == GG_ERROR ? GG_RECENT : GG_FROM_CACHE;
+}
+
+enum gg_certainty gg_verdict_needs(const struct gg_submission *submission,
+                                   const struct gg_verdict *verdict)
+{
+    const struct gg_request *request = submission->request;
+    if (submission->targets.incomplete)
+        return GG_CONFIRMED;
+    /* An excerpt has no names of nodes. */
+    bool needs_names = request->nodes && !gg_request_asks_for_gpu(request);
+    enum gg_certainty most = needs_names ? GG_FROM_CACHE : GG_FROM_EXCERPT;
     for (size_t i = 0; i < verdict->count; i++)
-        needs |= verdict->objections[i].severity != GG_WARNING;
-    return needs;
+        if (needed_for(&verdict->objections[i]) > most)
+            most = needed_for(&verdict->objections[i]);
+    return most;
 }

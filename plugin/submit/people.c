@@ -1,5 +1,7 @@
 #include "gpuguard/submit/people.h"
 
+#include "gpuguard/base/child.h"
+
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
@@ -27,50 +29,83 @@ static bool number_matches(const char *globs, unsigned number)
     return gg_list_matches(globs, digits);
 }
 
-static bool lookup_failed(void)
+enum gg_exemption gg_caller_exemption(const struct gg_caller *caller, unsigned uid,
+                                      const struct gg_exemptions *exempt)
 {
-    return errno != 0 && errno != ENOENT && errno != ESRCH;
+    if (gg_list_matches(exempt->users, caller->name) || number_matches(exempt->users, uid))
+        return GG_EXEMPT;
+    char name[GG_SETTINGS_MAX];
+    for (struct gg_span rest = gg_span(caller->groups), group; gg_span_next(&rest, ',', &group);)
+        if (gg_span_copy(group, name, sizeof name) && gg_list_matches(exempt->groups, name))
+            return GG_EXEMPT;
+    bool is_unknown = (exempt->users && !caller->name) || (exempt->groups && !caller->groups);
+    return is_unknown ? GG_EXEMPTION_UNKNOWN : GG_NOT_EXEMPT;
 }
 
-static bool group_matches(const char *globs, gid_t id)
+/* The child's answer. What it wrote before a hang still counts. */
+struct names {
+    bool with_groups;
+    bool has_name;
+    bool has_groups;
+    char name[256];
+    char groups[1 << 18];
+};
+
+static bool add_group(struct gg_text *groups, gid_t id)
 {
     errno = 0;
     const struct group *group = getgrgid(id);
-    if (group ? gg_list_matches(globs, group->gr_name) : lookup_failed())
-        return true;
-    return number_matches(globs, id);
+    if (!group && errno != 0 && errno != ENOENT && errno != ESRCH)
+        return false;
+    gg_text_add(groups, "%s%u", groups->length ? "," : "", (unsigned)id);
+    if (group)
+        gg_text_join(groups, ",", group->gr_name);
+    return !groups->cut;
 }
 
-static bool any_group_matches(const char *globs)
+static int find_names(void *context)
 {
-    int count = getgroups(0, NULL);
-    gid_t *groups = count < 0 ? NULL : calloc((size_t)count + 1, sizeof *groups);
-    if (!groups)
-        return true;
-    count = getgroups(count, groups);
-    bool matches = group_matches(globs, getgid());
-    for (int i = 0; i < count && !matches; i++)
-        matches = group_matches(globs, groups[i]);
-    free(groups);
-    return matches;
+    struct names *names = context;
+    const struct passwd *user = getpwuid(getuid());
+    names->has_name = user && gg_format(names->name, sizeof names->name, "%s", user->pw_name);
+    int count = names->with_groups ? getgroups(0, NULL) : -1;
+    gid_t *ids = count < 0 ? NULL : calloc((size_t)count + 1, sizeof *ids);
+    if (!ids)
+        return 0;
+    count = getgroups(count, ids);
+    struct gg_text groups = GG_TEXT(names->groups);
+    bool has_all = add_group(&groups, getgid());
+    for (int i = 0; i < count && has_all; i++)
+        has_all = add_group(&groups, ids[i]);
+    names->has_groups = has_all;
+    free(ids);
+    return 0;
 }
 
-bool gg_caller_is_exempt(const struct gg_exemptions *exempt)
+const struct gg_caller *gg_caller(bool with_groups)
 {
-    if (exempt->users) {
-        const struct passwd *user = getpwuid(getuid());
-        if (!user || gg_list_matches(exempt->users, user->pw_name) ||
-            number_matches(exempt->users, getuid()))
-            return true;
-    }
-    return exempt->groups && any_group_matches(exempt->groups);
+    static struct gg_caller caller;
+    static enum { NOTHING, NAME, ALL } asked;
+    if (asked == ALL || (asked == NAME && !with_groups))
+        return &caller;
+    struct names *names = gg_shared_new(sizeof *names);
+    if (!names)
+        return &caller;
+    names->with_groups = with_groups;
+    bool in_time = gg_child_run(find_names, names, GG_NAME_SERVICE_WAIT_MS).end == GG_CHILD_EXITED;
+    asked = with_groups || !in_time ? ALL : NAME;
+    if (names->has_name && !caller.name)
+        caller.name = strdup(names->name);
+    if (names->has_groups)
+        caller.groups = strdup(names->groups);
+    gg_shared_free(names, sizeof *names);
+    return &caller;
 }
 
 struct gg_label gg_caller_name(void)
 {
-    const struct passwd *user = getpwuid(getuid());
-    struct gg_label name = gg_escaped(user ? user->pw_name : "");
-    if (!user)
+    struct gg_label name = gg_escaped(gg_caller(false)->name);
+    if (!name.text[0])
         gg_format(name.text, sizeof name.text, "%u", (unsigned)getuid());
     return name;
 }

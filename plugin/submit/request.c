@@ -80,14 +80,50 @@ struct gg_span gg_gres_as_typed(struct gg_span gres)
     return gres;
 }
 
+struct gg_gres gg_gres_parse(struct gg_span item)
+{
+    struct gg_gres gres = {gg_span(""), gg_span(""), 1};
+    item = gg_gres_as_typed(item);
+    gg_span_next(&item, ':', &gres.name);
+    for (struct gg_span part; gg_span_next(&item, ':', &part);) {
+        uint64_t count;
+        if (!item.at && read_count(part, &count))
+            gres.count = count;
+        else if (!gg_span_is(part, "no_consume"))
+            gres.type = part;
+    }
+    return gres;
+}
+
+bool gg_gres_is_about_gpus(const struct gg_gres *gres)
+{
+    return !gres->name.length || gg_list_has("gpu,shard,mps", gres->name) ||
+           gg_span_is_any_case(gres->name, "none");
+}
+
+uint64_t gg_gres_count(const char *list, struct gg_span name, struct gg_span type)
+{
+    uint64_t total = 0;
+    for (struct gg_span rest = gg_span(list), item; gg_span_next(&rest, ',', &item);) {
+        struct gg_gres gres = gg_gres_parse(item);
+        if (gg_span_equal(gres.name, name) && (!type.length || gg_span_equal(gres.type, type)))
+            total = gg_plus(total, gres.count);
+    }
+    return total;
+}
+
 void gg_request_add_gres(struct gg_request *request, enum gg_scope scope, struct gg_span list)
 {
     for (struct gg_span item; gg_span_next(&list, ',', &item);) {
         item = gg_gres_as_typed(item);
         if (gg_span_is_any_case(item, "none"))
             request->says_zero = true;
-        struct gg_demand demand = {.scope = scope};
-        demand.is_share = gg_span_skip(&item, "shard") || gg_span_skip(&item, "mps");
+        /* Slurm does not mark --cpus-per-task as set when it comes from here. */
+        if (scope == GG_PER_TASK && (gg_span_skip(&item, "cpu=") || gg_span_skip(&item, "cpu:")))
+            gg_span_number(item, INT32_MAX, &request->cpus_per_task);
+        struct gg_demand demand = {.scope = scope, .is_in_list = true};
+        demand.is_mps = gg_span_skip(&item, "mps");
+        demand.is_share = demand.is_mps || gg_span_skip(&item, "shard");
         if (!demand.is_share && !gg_span_skip(&item, "gpu"))
             continue;
         /* Anything else after the name makes it another resource, such as gpumem. */

@@ -28,18 +28,36 @@ static bool may_be_replaced(const struct gg_request *request, const struct gg_de
     return request->demands_cut;
 }
 
+uint64_t gg_group_shares(const struct gg_node_group *group, const struct gg_demand *demand)
+{
+    return gg_gres_count(group->other_gres, gg_span(demand->is_mps ? "mps" : "shard"), gg_span(""));
+}
+
+/* A job's shares often must fit on one GPU, but only each node's sum is known. */
+static bool lacks_shares(struct gg_objection *objection)
+{
+    const struct gg_partition *partition = &objection->target->partition;
+    uint64_t most = 0;
+    for (size_t i = 0; i < partition->group_count; i++) {
+        uint64_t shares = gg_group_shares(&partition->groups[i], objection->demand);
+        most = shares > most ? shares : most;
+    }
+    return falls_short(objection, GG_TOO_FEW_SHARES, objection->demand->count, most);
+}
+
 /* Takes the target and the demand from `objection`, and fills in the rest if it returns true. */
 static bool cannot_supply(const struct gg_request *request, struct gg_objection *objection)
 {
     const struct gg_partition *partition = &objection->target->partition;
     const struct gg_demand *demand = objection->demand;
-    if (demand->is_share || !demand->count || (partition->flags & GG_PARTITION_UNSEEN) ||
-        !partition->nodes)
+    if (!demand->count || (partition->flags & GG_PARTITION_UNSEEN) || !partition->nodes)
         return false;
-    if (falls_short(objection, GG_NO_GPUS_THERE, 1, partition->group_count))
+    if (falls_short(objection, GG_NO_GPUS_THERE, 1, gg_partition_nodes_with(partition, "", 1)))
         return true;
     if (may_be_replaced(request, demand))
         return false;
+    if (demand->is_share)
+        return lacks_shares(objection);
 
     uint64_t per_node = gg_least_gpus_per_node(demand);
     uint64_t most = gg_partition_most_per_node(partition, demand->type);
@@ -68,7 +86,33 @@ static struct gg_objection judge_target(const struct gg_request *request,
         if (cannot_supply(request, &objection))
             return objection;
     }
+    if (gg_constraint_is_type(request, &target->partition))
+        return (struct gg_objection){GG_TYPE_AS_FEATURE, GG_NOTE, .target = target};
     return (struct gg_objection){0};
+}
+
+const char *gg_option_of_cons_tres(const struct gg_request *request)
+{
+    for (size_t i = 0; i < request->demand_count; i++) {
+        if (request->demands[i].scope == GG_PER_JOB)
+            return "--gpus";
+        if (request->demands[i].scope == GG_PER_TASK)
+            return "--gpus-per-task";
+        if (request->demands[i].scope == GG_PER_SOCKET)
+            return "--gpus-per-socket";
+    }
+    if (request->cpus_per_gpu)
+        return "--cpus-per-gpu";
+    return request->mb_per_gpu ? "--mem-per-gpu" : NULL;
+}
+
+struct gg_objection gg_judge_options(const struct gg_submission *submission)
+{
+    if (!submission->scheduling.counts_only_per_node || !submission->cluster ||
+        !submission->targets.count || !gg_option_of_cons_tres(submission->request))
+        return (struct gg_objection){0};
+    return (struct gg_objection){GG_OPTION_UNSUPPORTED, GG_NOTE,
+                                 .target = submission->targets.items};
 }
 
 struct gg_objection gg_judge_supply(const struct gg_submission *submission)
@@ -76,7 +120,8 @@ struct gg_objection gg_judge_supply(const struct gg_submission *submission)
     const struct gg_targets *targets = &submission->targets;
     struct gg_objection nearest = {0};
     /* Sites commonly route GPU jobs that name no partition in their job_submit plugin. */
-    if (targets->incomplete || (submission->site_may_reroute && targets->origin == GG_BY_DEFAULT))
+    if (targets->incomplete || targets->has_closed ||
+        (submission->site_may_reroute && targets->origin == GG_BY_DEFAULT))
         return nearest;
     for (size_t i = 0; i < targets->count; i++) {
         struct gg_objection objection = judge_target(submission->request, &targets->items[i]);

@@ -6,7 +6,9 @@
 static void add(struct gg_targets *targets, const struct gg_partition *partition,
                 const struct gg_settings *settings)
 {
-    if (partition)
+    if (partition && (partition->flags & GG_PARTITION_CLOSED))
+        targets->has_closed = true;
+    else if (partition)
         targets->items[targets->count++] =
             (struct gg_target){*partition, gg_policy_for(settings, partition->name)};
     else

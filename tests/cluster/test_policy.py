@@ -46,7 +46,7 @@ def test_modes(syslog, mode, status, shown, event):
     ("max_cpus_per_gpu=4", "-p gpu --gpus-per-task=1 -n2 -c5", CPUS),
     ("max_cpus_per_gpu=2,gpu:8", "-p gpu -G1 -c8", []), ("max_cpus_per_gpu=other:1", "-p gpu -G1 -c8", []),
     ("max_mem_per_gpu=8G", "-p gpu --gres=gpu:2 --mem=17G", MEMORY), ("max_mem_per_gpu=8G", "-p gpu -G2 --mem=16G", []),
-    ("max_mem_per_gpu=8G", "-p gpu -G1 --mem-per-gpu=9000", MEMORY), ("max_mem_per_gpu=8G", "-p gpu -G1 --mem=0", []),
+    ("max_mem_per_gpu=8G", "-p gpu -G1 --mem-per-gpu=9000", MEMORY), ("max_mem_per_gpu=8G", "-p gpu -G1 --mem=0", MEMORY),
     ("max_mem_per_gpu=8G", "-p gpu -G1 -c3 --mem-per-cpu=3G", MEMORY),
 ])
 def test_settings(words, flags, codes):

@@ -52,7 +52,7 @@ def test_a_cpu_job_sees_nothing(keyword):
     "--gres=shard:1", "--gres=mps:50", "--gres=gres:gpu:1" if RELEASE < (23, 11) else "--gres=gres/gpu:1",
     *(["--tres-per-task=gres/gpu:1 -n1", "--tres-per-task=gres/gpu=1 -n1"] if RELEASE >= (23, 11) else [])])
 def test_every_way_of_asking_counts(flags):
-    assert verdict(f"-p gpu {flags}") == []
+    assert verdict(f"-p gpu {flags}") == ["too-many-shares"] * ("shard" in flags or "mps" in flags)
 
 
 @pytest.mark.parametrize("flags", [

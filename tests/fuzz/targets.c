@@ -87,8 +87,9 @@ static void judge(const struct gg_cluster *cluster, const struct gg_request *req
     char *trailing = script.at ? strndup(script.at, script.length) : NULL;
     struct gg_invocation invocation = {
         .variable_prefix = "SBATCH_", .trailing = trailing, .script = {"job.sh", script}};
-    struct gg_submission submission = {request, cluster,
-                                       gg_targets_find(request, cluster, &settings), false};
+    struct gg_submission submission = {.request = request,
+                                       .cluster = cluster,
+                                       .targets = gg_targets_find(request, cluster, &settings)};
     struct gg_verdict verdict = gg_judge(&submission);
     gg_word_verdict(&submission, &verdict, &invocation, &settings, &findings);
     gg_warn_of_script(&submission, &invocation, settings.port_vars, &findings);

@@ -1,5 +1,8 @@
 #include "sample_site.h"
 
+#include "gpuguard/submit/accounts.h"
+#include "gpuguard/submit/inherited.h"
+
 const struct gg_settings *settings_from(const char *words)
 {
     static struct gg_settings settings;
@@ -14,6 +17,7 @@ struct sample_result submit_sample(const struct sample_job *job)
     const struct gg_settings *settings = settings_from(job->settings);
     ck_assert_str_eq(settings->problem, "");
     struct gg_request request = job->request;
+    request.gres = job->gres;
     gg_request_add_gres(&request, GG_PER_NODE, gg_span(job->gres));
     gg_request_add_gpus(&request, GG_PER_JOB, gg_span(job->gpus));
     gg_request_add_gpus(&request, GG_PER_TASK, gg_span(job->gpus_per_task));
@@ -25,16 +29,24 @@ struct sample_result submit_sample(const struct sample_job *job)
         invocation.script.name = "job.sh";
 
     struct gg_cluster *cluster = gg_cluster_parse(job->cluster ? job->cluster : SAMPLE_CLUSTER);
-    struct gg_submission submission = {
-        &request, cluster, gg_targets_find(&request, cluster, settings), job->site_may_reroute};
+    struct gg_submission submission = {.request = &request,
+                                       .cluster = cluster,
+                                       .targets = gg_targets_find(&request, cluster, settings),
+                                       .site_may_reroute = job->site_may_reroute,
+                                       .scheduling = job->scheduling,
+                                       .groups = job->groups};
     struct gg_verdict verdict = gg_judge(&submission);
     struct gg_findings findings = {0};
     gg_word_verdict(&submission, &verdict, &invocation, settings, &findings);
     gg_warn_of_script(&submission, &invocation, settings->port_vars, &findings);
+    gg_warn_of_inherited(&submission, &invocation, &findings);
 
     struct sample_result result = {.is_refused = gg_verdict_refusal(&verdict) != NULL,
-                                   .needs_fresh_data =
-                                       gg_verdict_needs_fresh_data(&submission, &verdict)};
+                                   .needs = gg_verdict_needs(&submission, &verdict),
+                                   .is_exempt = gg_job_is_exempt(&submission, &settings->exempt),
+                                   .may_be_exempt =
+                                       gg_exemption_is_unknown(&submission, &settings->exempt)};
+    result.needs_fresh_data = result.needs == GG_CONFIRMED;
     ck_assert_int_eq(result.is_refused, gg_findings_have_error(&findings));
     gg_format(result.codes, sizeof result.codes, "%s", codes_of(&findings));
     struct gg_text text = GG_TEXT(result.text);

@@ -7,10 +7,10 @@
 
 /* cpu is the default. gpu has one node of a100:4 and two of v100:2, and plain has untyped GPUs. */
 #define SAMPLE_CLUSTER                                                                             \
-    GG_CLUSTER_HEADER "P\tcpu\t1\t\t9\n"                                                           \
-                      "P\tgpu\t0\t\t3\nN\t1\ta100:4\nN\t2\tv100:2\n"                               \
+    GG_CLUSTER_HEADER "P\tcpu\t1\t\t9\nN\t9\t\n"                                                   \
+                      "P\tgpu\t0\t\t3\nN\t1\ta100:4\tg=shard:8\nN\t2\tv100:2\n"                    \
                       "P\tplain\t0\t\t1\nN\t1\t:2\n"                                               \
-                      "P\tmixed\t0\t\t2\nN\t1\t:1\n"                                               \
+                      "P\tmixed\t0\t\t2\nN\t1\t:1\nN\t1\t\n"                                       \
                       "P\twhole\t2\t\t1\nN\t1\t:2\n"                                               \
                       "P\tlending\t4\t\t1\nN\t1\t:2\n"                                             \
                       "P\tunseen\t32\t\t5\nN\t1\t:1\n"                                             \
@@ -31,6 +31,8 @@ struct sample_job {
     struct gg_invocation invocation;
     const char *cluster; /* NULL for SAMPLE_CLUSTER, and empty for an unknown one */
     bool site_may_reroute;
+    struct gg_scheduling scheduling;
+    const char *groups;
 };
 
 struct sample_result {
@@ -38,6 +40,9 @@ struct sample_result {
     char text[8192]; /* all that the user is told */
     bool is_refused;
     bool needs_fresh_data;
+    enum gg_certainty needs;
+    bool is_exempt;
+    bool may_be_exempt;
 };
 
 struct sample_result submit_sample(const struct sample_job *job);

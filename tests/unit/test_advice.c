@@ -9,8 +9,7 @@ static const struct {
     const char *expected;
     struct sample_job job;
 } messages[] = {
-    {"Add --gres=gpu:1 (on offer: a100, v100), or send CPU work to partition cpu or mixed or "
-     "lending or unseen.",
+    {"Add --gres=gpu:1 (on offer: a100, v100), or send CPU work to partition cpu or mixed.",
      {IN("gpu")}},
     {"Add -G1, or", {.settings = "suggest=-G1", IN("plain")}},
     {"Add --gres=gpu:a100:1 (", {.settings = "require_type=yes", IN("gpu")}},

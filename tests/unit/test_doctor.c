@@ -25,6 +25,9 @@ static void start_sound(void)
     };
     gg_cluster_free(cluster);
     cluster = gg_cluster_parse(SAMPLE_CLUSTER);
+    /* These names settle what "lending" and "unseen" are for. */
+    cluster->partitions[5].name = "spare-cpus";
+    cluster->partitions[6].name = "cloud-cpus";
     rule_file = (struct gg_rule_file){GG_RULE_CURRENT, {"gpuguard.lua"}};
     facts = (struct gg_doctor_facts){
         .site = &site,

@@ -102,7 +102,7 @@ END_TEST
 
 static bool is_cached(const char *parent, uint64_t key, time_t age)
 {
-    char *text = gg_cache_read(parent, key, time(NULL) + age);
+    char *text = gg_cache_read(parent, key, time(NULL) + age).text;
     bool found = text != NULL;
     free(text);
     return found;

@@ -72,7 +72,6 @@ static const struct row noted[] = {
     /* The partition may have been made since the cache was. */
     {"", {IN("cpu,new"), .gpus = "1"}},
     {"", {.request.reservation = "new"}},
-    {"", {IN("loop")}},
 };
 
 START_TEST(a_note_or_an_unknown_name_needs_fresh_data_and_refuses_nothing)
@@ -86,6 +85,8 @@ END_TEST
 static const struct row passed[] = {
     {"", {IN(NULL)}},
     {"", {IN("mixed")}},
+    {"", {IN("loop")}},
+    {"", {IN("loop,cpu"), .gpus = "1"}},
     {"", {IN("lending")}},
     {"", {IN("unseen")}},
     {"", {IN("gpu"), .cluster = ""}},

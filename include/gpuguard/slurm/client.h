@@ -25,6 +25,8 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component);
  */
 void gg_client_read_script(struct gg_client *client);
 void gg_client_read_invocation(struct gg_client *client);
+/* Adds the rest of what the job needs to `request`, which only advice looks at. */
+void gg_client_read_needs(struct gg_client *client);
 void gg_client_close(struct gg_client *client);
 
 /* The exit status of the client's own refusals. */
@@ -32,3 +34,4 @@ int gg_client_error_status(void);
 /* Tells this cluster and configuration from any other. */
 uint64_t gg_client_cluster_key(void);
 bool gg_client_site_may_reroute(void);
+struct gg_scheduling gg_client_scheduling(void);

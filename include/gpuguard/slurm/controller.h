@@ -6,8 +6,17 @@
 
 #define GG_CONTROLLER_WAIT_MS 3000
 
+/* What to ask for, beside the partitions and nodes. */
+struct gg_look_up {
+    bool reservations;
+    const char *user;  /* the caller's name, for their associations; or NULL */
+    bool all_accounts; /* every account and QOS, and the users whose QOS Lua is not told */
+};
+
 /* The cluster in its text form, malloc'ed. NULL if the controller is silent or keeps it private. */
-char *gg_controller_describe(bool with_reservations);
+char *gg_controller_describe(struct gg_look_up what);
+/* The stamps that the cluster would have now. It loads no nodes. False if there is no answer. */
+bool gg_controller_stamps(bool with_reservations, struct gg_stamps *stamps);
 
 /* Sets `ended` for each job that the controller says holds no node, with one question. */
 void gg_controller_find_ended(const uint32_t *jobs, bool *ended, size_t count);

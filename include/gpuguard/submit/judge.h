@@ -4,12 +4,27 @@
 #include "gpuguard/base/findings.h"
 #include "gpuguard/submit/targets.h"
 
+/* What slurm.conf says. All zero stands for the usual site. */
+struct gg_scheduling {
+    const char *gres_types;    /* NULL if unknown */
+    bool counts_only_per_node; /* select/linear or cons_res, which take no --gpus and the like */
+    bool gives_whole_nodes;    /* select/linear */
+    bool has_accounting;
+    bool needs_association;     /* AccountingStorageEnforce */
+    bool needs_every_partition; /* EnforcePartLimits=ALL */
+    bool allows_subaccounts;    /* this release's AllowAccounts covers them */
+};
+
 /* All that a verdict rests on. */
 struct gg_submission {
     const struct gg_request *request;
     const struct gg_cluster *cluster; /* NULL when it is unknown */
     struct gg_targets targets;
     bool site_may_reroute; /* the controller runs a job_submit plugin */
+    struct gg_scheduling scheduling;
+    /* These two are for advice only. */
+    const char *groups; /* the user's, with commas; NULL if unknown */
+    bool is_root;
 };
 
 /* The comments say what an objection's `asked` and `limit` count. */
@@ -20,8 +35,12 @@ enum gg_reason {
     GG_NAMES_NO_TYPE,
     GG_OVER_CPU_CAP,    /* CPUs per GPU */
     GG_OVER_MEMORY_CAP, /* megabytes per GPU */
+    GG_ONLY_GPU_NODES,  /* a warning: the job picks GPU nodes of a mixed partition, and no GPU */
+    GG_OPTION_UNSUPPORTED,
     /* What the partition cannot supply, from the furthest miss to the nearest. */
     GG_NO_GPUS_THERE,
+    GG_TYPE_AS_FEATURE,
+    GG_TOO_FEW_SHARES, /* shards or MPS on one node */
     GG_NO_SUCH_TYPE,
     GG_NODES_TOO_SMALL, /* GPUs on one node */
     GG_TOO_FEW_NODES,   /* nodes that have the GPUs */
@@ -49,6 +68,14 @@ struct gg_verdict gg_judge(const struct gg_submission *submission);
 
 /* The first objection that is grounds for refusal, or NULL. */
 const struct gg_objection *gg_verdict_refusal(const struct gg_verdict *verdict);
-/* The cache may let a job pass; only fresh data may refuse one or call it impossible. */
-bool gg_verdict_needs_fresh_data(const struct gg_submission *submission,
-                                 const struct gg_verdict *verdict);
+
+/* How well the cluster is known, from the cheapest to the surest. */
+enum gg_certainty {
+    GG_FROM_EXCERPT, /* the job's own partitions, from the cache */
+    GG_FROM_CACHE,
+    GG_RECENT,    /* a few seconds old at most */
+    GG_CONFIRMED, /* and the controller has just said that the partitions are the same */
+};
+/* The cache may let a job pass; only confirmed data may refuse one or call it impossible. */
+enum gg_certainty gg_verdict_needs(const struct gg_submission *submission,
+                                   const struct gg_verdict *verdict);

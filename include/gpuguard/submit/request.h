@@ -8,9 +8,11 @@ enum gg_scope { GG_PER_NODE, GG_PER_JOB, GG_PER_SOCKET, GG_PER_TASK };
 /* One request for GPUs, or for shares of one. */
 struct gg_demand {
     enum gg_scope scope;
-    bool is_share;  /* shard or mps */
-    char type[128]; /* empty for any */
-    uint64_t count; /* 0 if unreadable: it still counts as asking, and Slurm will answer it */
+    bool is_share; /* shard or mps */
+    bool is_mps;
+    bool is_in_list; /* from --gres or --tres-per-task */
+    char type[128];  /* empty for any */
+    uint64_t count;  /* 0 if unreadable: it still counts as asking, and Slurm will answer it */
 };
 
 /* Numbers are 0 and strings NULL where the job states nothing. */
@@ -19,6 +21,12 @@ struct gg_request {
     const char *reservation;
     const char *account;
     const char *qos;
+    const char *constraint;
+    const char *nodes;     /* those of --nodelist, each in full, with commas */
+    const char *gres;      /* all of --gres, as Slurm kept it */
+    const char *inherited; /* NAME=VALUE: a parent job's GPU option that srun would take up */
+    bool picks_nodes;      /* --nodelist, --exclude, or a need that is not a member here */
+    bool all_memory;       /* --mem=0 */
     bool other_cluster;
     bool exclusive;
     bool overcommit;
@@ -33,10 +41,12 @@ struct gg_request {
     uint64_t tasks;
     uint64_t tasks_per_node;
     uint64_t cpus_per_task;
+    uint64_t cpus_per_node;
     uint64_t cpus_per_gpu;
     uint64_t mb_per_node;
     uint64_t mb_per_cpu;
     uint64_t mb_per_gpu;
+    uint64_t minutes;
 };
 
 /* Reads the value of --gres or --tres-per-task, in any release's spelling. NULL adds nothing. */
@@ -45,6 +55,18 @@ void gg_request_add_gres(struct gg_request *request, enum gg_scope scope, struct
 void gg_request_add_gpus(struct gg_request *request, enum gg_scope scope, struct gg_span list);
 /* Without the gres: or gres/ that Slurm puts in front. */
 struct gg_span gg_gres_as_typed(struct gg_span gres);
+
+/* One item of a list of resources: NAME[:TYPE][:COUNT]. */
+struct gg_gres {
+    struct gg_span name;
+    struct gg_span type;
+    uint64_t count;
+};
+struct gg_gres gg_gres_parse(struct gg_span item);
+/* True for gpu, shard, mps and none: all that a request for GPUs replaces. */
+bool gg_gres_is_about_gpus(const struct gg_gres *gres);
+/* How much of a resource a node's list has. An empty `type` means any. */
+uint64_t gg_gres_count(const char *list, struct gg_span name, struct gg_span type);
 
 bool gg_request_asks_for_gpu(const struct gg_request *request);
 /* The job's demand if it has exactly one, for whole GPUs and with a readable count. */

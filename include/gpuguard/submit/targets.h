@@ -14,6 +14,7 @@ struct gg_targets {
     struct gg_target *items;
     enum { GG_NAMED, GG_FROM_RESERVATION, GG_BY_DEFAULT } origin;
     bool incomplete; /* a name is unknown: the cluster's summary is old, or Slurm will object */
+    bool has_closed; /* a partition takes no jobs, and is left out */
     char *names;     /* holds the partitions' names while the cluster is unknown */
 };
 

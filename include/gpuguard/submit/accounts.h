@@ -1,0 +1,27 @@
+/* The account and QOS that Slurm will give a job, and what follows from them. Pure. */
+#pragma once
+
+#include "gpuguard/submit/judge.h"
+
+/* Each member is NULL if there is none, or if it is unknown. */
+struct gg_standing {
+    const char *account;
+    const char *parents;
+    const char *qos;
+    const struct gg_association *association;
+};
+
+/* `partition` may be NULL. */
+struct gg_standing gg_standing_in(const struct gg_submission *submission, const char *partition);
+const struct gg_qos *gg_cluster_qos(const struct gg_cluster *cluster, const char *name);
+
+/* True if `globs` matches the account or one of its `parents`. */
+bool gg_account_matches(const char *globs, const char *account, const char *parents);
+/* True if the job's account, QOS or reservation is exempt. */
+bool gg_job_is_exempt(const struct gg_submission *submission, const struct gg_exemptions *exempt);
+/* True if the job may be exempt by accounts that the controller did not describe. */
+bool gg_exemption_is_unknown(const struct gg_submission *submission,
+                             const struct gg_exemptions *exempt);
+
+/* True if the partition's lists of groups, accounts and QOS surely let the job in. */
+bool gg_may_use(const struct gg_submission *submission, const struct gg_partition *partition);

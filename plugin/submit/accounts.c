@@ -1,0 +1,114 @@
+#include "gpuguard/submit/accounts.h"
+
+#include "gpuguard/submit/people.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An association for the partition goes before one for all. */
+static const struct gg_association *find_association(const struct gg_cluster *cluster,
+                                                     const char *account, const char *partition)
+{
+    const struct gg_association *found = NULL;
+    for (size_t i = 0; account && i < cluster->association_count; i++) {
+        const struct gg_association *each = &cluster->associations[i];
+        if (!each->user || !gg_span_is_any_case(gg_span(account), each->account))
+            continue;
+        if (!each->partition)
+            found = each;
+        else if (gg_span_is_any_case(gg_span(partition), each->partition))
+            return each;
+    }
+    return found;
+}
+
+struct gg_standing gg_standing_in(const struct gg_submission *submission, const char *partition)
+{
+    const struct gg_cluster *cluster = submission->cluster;
+    struct gg_standing standing = {.account = submission->request->account,
+                                   .qos = submission->request->qos};
+    if (!cluster)
+        return standing;
+    if (!standing.account)
+        standing.account = cluster->default_account;
+    standing.association = find_association(cluster, standing.account, partition);
+    if (standing.association)
+        standing.parents = standing.association->parents;
+    if (!standing.qos)
+        standing.qos = standing.association ? standing.association->qos : cluster->default_qos;
+    return standing;
+}
+
+const struct gg_qos *gg_cluster_qos(const struct gg_cluster *cluster, const char *name)
+{
+    for (size_t i = 0; cluster && name && i < cluster->qos_count; i++)
+        if (gg_span_is_any_case(gg_span(name), cluster->qos[i].name))
+            return &cluster->qos[i];
+    return NULL;
+}
+
+bool gg_account_matches(const char *globs, const char *account, const char *parents)
+{
+    bool matches = gg_list_matches_any_case(globs, account);
+    for (struct gg_span rest = gg_span(parents), item;
+         globs && !matches && gg_span_next(&rest, ',', &item);) {
+        char *name = strndup(item.at, item.length);
+        matches = !name || gg_list_matches_any_case(globs, name);
+        free(name);
+    }
+    return matches;
+}
+
+bool gg_job_is_exempt(const struct gg_submission *submission, const struct gg_exemptions *exempt)
+{
+    for (size_t i = 0; i < submission->targets.count; i++) {
+        struct gg_standing standing =
+            gg_standing_in(submission, submission->targets.items[i].partition.name);
+        if (gg_account_matches(exempt->accounts, standing.account, standing.parents) ||
+            gg_list_matches_any_case(exempt->qos, standing.qos))
+            return true;
+    }
+    return gg_request_is_exempt(submission->request, exempt);
+}
+
+bool gg_exemption_is_unknown(const struct gg_submission *submission,
+                             const struct gg_exemptions *exempt)
+{
+    /* Without the cluster, partitions= is the site's order to judge by the job's own words. */
+    return submission->cluster && submission->scheduling.has_accounting &&
+           !submission->cluster->has_accounts &&
+           (exempt->accounts || (exempt->qos && !submission->request->qos));
+}
+
+static bool have_common_name(const char *list, const char *others)
+{
+    for (struct gg_span rest = gg_span(others), name; gg_span_next(&rest, ',', &name);)
+        if (gg_list_has(list, name))
+            return true;
+    return false;
+}
+
+bool gg_may_use(const struct gg_submission *submission, const struct gg_partition *partition)
+{
+    const struct gg_partition_rules *rules = &partition->rules;
+    const struct gg_scheduling *scheduling = &submission->scheduling;
+    struct gg_standing standing = gg_standing_in(submission, partition->name);
+    bool is_known = submission->cluster && submission->cluster->has_accounts;
+    if (rules->allow_groups && !submission->is_root &&
+        !have_common_name(rules->allow_groups, submission->groups))
+        return false;
+    if (scheduling->needs_association && is_known && !standing.association)
+        return false;
+    if (scheduling->has_accounting && !is_known && (rules->deny_accounts || rules->deny_qos))
+        return false;
+
+    /* Slurm ignores a list of those denied where there is a list of those allowed. */
+    const char *parents = scheduling->allows_subaccounts ? standing.parents : NULL;
+    bool account_fits =
+        rules->allow_accounts
+            ? gg_account_matches(rules->allow_accounts, standing.account, parents)
+            : !gg_account_matches(rules->deny_accounts, standing.account, standing.parents);
+    bool qos_fits = rules->allow_qos ? gg_list_matches_any_case(rules->allow_qos, standing.qos)
+                                     : !gg_list_matches_any_case(rules->deny_qos, standing.qos);
+    return account_fits && qos_fits;
+}

@@ -1,0 +1,8 @@
+/* Whether Slurm would take a job. Pure. It only ever chooses advice, so in doubt it says no. */
+#pragma once
+
+#include "gpuguard/submit/judge.h"
+
+/* True if the user may run the submission's request there, within all limits, on nodes that exist.
+ */
+bool gg_fits(const struct gg_submission *submission, const struct gg_target *target);
