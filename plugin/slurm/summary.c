@@ -38,8 +38,11 @@ static unsigned flags_of(const partition_info_t *partition)
         flags |= GG_PARTITION_CLOSED;
     if (!(partition->state_up & PARTITION_SCHED))
         flags |= GG_PARTITION_DOWN;
-    if ((partition->flags & (PART_FLAG_HIDDEN | PART_FLAG_ROOT_ONLY | PART_FLAG_REQ_RESV)) ||
-        restriction(partition->allow_alloc_nodes))
+    if (partition->flags & PART_FLAG_ROOT_ONLY)
+        flags |= GG_PARTITION_ROOT_ONLY;
+    if (partition->flags & PART_FLAG_REQ_RESV)
+        flags |= GG_PARTITION_NEEDS_RESERVATION;
+    if ((partition->flags & PART_FLAG_HIDDEN) || restriction(partition->allow_alloc_nodes))
         flags |= GG_PARTITION_PRIVATE;
     return flags;
 }

@@ -94,6 +94,9 @@ bool gg_may_use(const struct gg_submission *submission, const struct gg_partitio
     const struct gg_scheduling *scheduling = &submission->scheduling;
     struct gg_standing standing = gg_standing_in(submission, partition->name);
     bool is_known = submission->cluster && submission->cluster->has_accounts;
+    if (((partition->flags & GG_PARTITION_ROOT_ONLY) && !submission->is_root) ||
+        ((partition->flags & GG_PARTITION_NEEDS_RESERVATION) && !submission->request->reservation))
+        return false;
     if (rules->allow_groups && !submission->is_root &&
         !have_common_name(rules->allow_groups, submission->groups))
         return false;

@@ -10,6 +10,7 @@ struct layout {
     uint64_t megabytes;
     uint64_t gpus; /* or shares */
     uint64_t gpus_in_all;
+    bool takes_whole_nodes;
     const struct gg_demand *demand; /* NULL if the job asks for no GPU */
 };
 
@@ -100,8 +101,11 @@ static bool finds_nodes(const struct gg_request *request, const struct gg_partit
         enum gg_answer meets = gg_meets_constraint(partition, group, request->constraint);
         if (meets == GG_NO)
             continue;
+        uint64_t megabytes = layout->megabytes;
+        if (layout->takes_whole_nodes)
+            megabytes = larger(megabytes, gg_times(group->cpus, request->mb_per_cpu));
         /* Where it is not known which nodes the job picks, all must do. */
-        if (!within(layout->cpus, group->cpus) || !within(layout->megabytes, group->megabytes) ||
+        if (!within(layout->cpus, group->cpus) || !within(megabytes, group->megabytes) ||
             !has_gpus(group, demand, layout->gpus) || !has_other_gres(group, request->gres)) {
             if (meets == GG_CANNOT_TELL ||
                 (request->picks_nodes && (group->gpus[0] || !request->nodes)))
@@ -179,11 +183,16 @@ static bool keeps_limits(const struct gg_submission *submission,
     const struct gg_limits *all[] = {standing.association ? &standing.association->limits : NULL,
                                      of_job ? &of_job->limits : NULL,
                                      of_partition ? &of_partition->limits : NULL};
+    /* At submission, Slurm counts as if the job had only the nodes that it states. */
+    struct layout stated;
+    if (!lay_out(request, gg_at_least_one(request->min_nodes), &stated))
+        stated = *asked;
     for (size_t i = 0; i < GG_COUNT(all); i++)
         if (all[i] && !(within(request->minutes, all[i]->max_minutes) &&
                         keeps_list(request, given, given->nodes, all[i]->most, false) &&
                         keeps_list(request, given, 1, all[i]->most_per_node, false) &&
-                        keeps_list(request, asked, asked->nodes, all[i]->least, true)))
+                        keeps_list(request, &stated, 1, all[i]->most_per_node, false) &&
+                        keeps_list(request, &stated, stated.nodes, all[i]->least, true)))
             return false;
     return true;
 }
@@ -198,6 +207,8 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
     struct largest largest = {0};
     if (!lay_out(request, nodes, &asked))
         return false;
+    asked.takes_whole_nodes =
+        gg_takes_whole_nodes(request, target) || submission->scheduling.gives_whole_nodes;
     /* Without any node to look at, only the site's word that there are GPUs is left. */
     bool is_blind =
         !partition->group_count && (!asked.demand || (partition->flags & GG_PARTITION_UNSEEN));
@@ -208,7 +219,7 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
     struct layout given = asked;
     if (request->all_memory)
         given.megabytes = largest.megabytes;
-    if (gg_takes_whole_nodes(request, target) || submission->scheduling.gives_whole_nodes) {
+    if (asked.takes_whole_nodes) {
         given.cpus = larger(asked.cpus, largest.cpus);
         given.gpus = larger(asked.gpus, largest.gpus);
         given.gpus_in_all = gg_times(given.gpus, nodes);

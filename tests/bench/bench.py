@@ -6,8 +6,9 @@ import shutil
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
+import accounting
 from cluster import (BUILD, DIR, PLUGIN, Configuration, cloud, forget_cache, must, rpc_count, run, script, settings,
                      wait_for)
 from timing import interleave, ratio, timed
@@ -56,13 +57,69 @@ def measure_sbatch(rounds):
             before = rpc_count()
             samples = interleave(rounds, **{name: partial(sbatch, flags, clients[name]) for name in clients})
             row(f"Passing sbatch, {kind} job, {nodes:,} nodes; {rpc_count() - before} look-ups", samples)
-    floor, refusing = client("look-up", LOOK_UP), client("refusing", f"{LOOK_UP} refuse")
+    floor = client("look-up", LOOK_UP)
     row("First sbatch, 10,000 nodes; the floor makes the look-ups", interleave(
         rounds // 5 + 1, floor=partial(first_time, GPU_JOB, floor), ours=partial(first_time, GPU_JOB, clients["ours"])))
-    row("Refusal, 10,000 nodes; the floor makes the look-ups", interleave(
-        rounds // 5 + 1, floor=partial(sbatch, REFUSED_JOB, refusing, 1),
-        ours=partial(sbatch, REFUSED_JOB, clients["ours"], 1)))
     configuration.apply()
+
+
+def measure_refusal(rounds):
+    """Whole loops are compared, not medians, so that the load of the nodes every ten seconds counts."""
+    grow_to(10000)
+    # This is how Linux numbers the clock of another process's CPU time.
+    controller = ~int((DIR / "slurmctld.process").read_text()) << 3 | 2
+    variants = {"floor": (["-p", "gpu", "--gres=gpu:99"], client("floor", EMPTY)), "ours": (REFUSED_JOB, client("ours", PLUGIN))}
+
+    def loop(flags, variables):
+        before = time.clock_gettime(controller)
+        took = sum(sbatch(flags, variables, 1) for _ in range(20))
+        return took / 20, (time.clock_gettime(controller) - before) * 1000 / 20
+
+    samples = interleave(rounds // 5 + 1, **{name: partial(loop, *variants[name]) for name in variants})
+    for column, what in enumerate(("time", "the controller's CPU")):
+        floor, ours = (mean(sample[column] for sample in samples[name]) for name in ("floor", "ours"))
+        print(f"| Repeated refusal, 10,000 nodes, {what}; the floor is Slurm's own refusal | {floor:.2f} ms | "
+              f"{ours / floor:.2f} | |")
+    configuration.apply()
+
+
+def grow_to_many_partitions():
+    """300 partitions, each with all of 10,000 nodes, in which 50 kinds take turns."""
+    kinds = [f"NodeName={','.join(f'n{number:05}' for number in range(kind, 10000, 50))} State=CLOUD CPUs=16 "
+             f"Gres=gpu:model{kind}:4 Features=rack{kind}" for kind in range(50)]
+    partitions = [f"PartitionName=p{number} Nodes=n[00000-09999]" for number in range(300)]
+    configuration.apply(cloud("\n".join(kinds + partitions + ["MaxJobCount=100000"])))
+
+
+def small_client(name, line):
+    """Without the nodes in its slurm.conf. Reading them would take far longer than all that is measured."""
+    variables = client(name, line)
+    path = Path(variables["SLURM_CONF"])
+    path.write_text(re.sub(r"(?m)^Include .*", "", path.read_text()))
+    return variables
+
+
+def measure_partitions(rounds):
+    grow_to_many_partitions()
+    clients = {"floor": small_client("look-up", LOOK_UP), "ours": small_client("ours", PLUGIN)}
+    row("First sbatch, 300 partitions over 10,000 nodes of 50 kinds; the floor makes the look-ups",
+        interleave(rounds // 10 + 1, **{name: partial(first_time, GPU_JOB, clients[name]) for name in clients}))
+    configuration.apply()
+
+
+def measure_accounting(rounds):
+    grow_to_many_partitions()
+    (DIR / "gpuguard.settings").write_text("submit = p1*:warn, enforce\nexempt_accounts = ops\nexempt_qos = debug\n"
+                                           "exempt_groups = staff\nmax_cpus_per_gpu = p2*:8, 16\n")
+    clients = {"none": small_client("none", ""), "floor": small_client("floor", EMPTY),
+               "ours": small_client("ours", f"{PLUGIN} config={DIR}/gpuguard.settings")}
+    assert run("sbatch -p gpu job.sh", **clients["ours"]).codes == ["no-gpu-request"]
+    for kind, flags in (("CPU", CPU_JOB), ("GPU", GPU_JOB)):
+        first_time(flags, clients["ours"])
+        before = rpc_count()
+        samples = interleave(rounds, **{name: partial(sbatch, flags, clients[name]) for name in clients})
+        row(f"Passing sbatch, {kind} job, with accounting, a settings file and 300 partitions; "
+            f"{rpc_count() - before} look-ups", samples)
 
 
 def srun(plugin, tasks, *flags):
@@ -137,7 +194,9 @@ def measure_in_process(rounds):
               f"{took['script-' + name] / times / took['script-usual']:.2f} x the cost per byte at 2 KiB |")
 
 
-PARTS = {"sbatch": measure_sbatch, "srun": measure_srun, "rule": measure_rule, "check": measure_check,
+PARTS = {"sbatch": measure_sbatch, "refusal": measure_refusal, "partitions": measure_partitions,
+         "accounting": measure_accounting,
+         "srun": measure_srun, "rule": measure_rule, "check": measure_check,
          "memory": measure_memory, "in-process": measure_in_process}
 
 
@@ -155,7 +214,8 @@ def main():
     print(f"{must('slurmd -V')}, {os.cpu_count()} CPUs, {arguments.rounds} rounds")
     print("| What | Floor | Ratio to the floor | Ratio to no plugin |")
     for part in arguments.parts or PARTS:
-        PARTS[part](arguments.rounds)
+        if (part == "accounting") == accounting.ENABLED:
+            PARTS[part](arguments.rounds)
 
 
 if __name__ == "__main__":

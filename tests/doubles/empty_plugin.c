@@ -25,13 +25,11 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
 {
     partition_info_msg_t *partitions;
     node_info_msg_t *nodes;
+    (void)count;
     (void)words;
     if (!spank_remote(spank) && (slurm_load_partitions(0, &partitions, SHOW_ALL) != SLURM_SUCCESS ||
                                  slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS))
         exit(2);
-    /* Any setting makes it the floor for a refusal. */
-    if (count)
-        exit(1);
     return ESPANK_SUCCESS;
 }
 #else

@@ -119,9 +119,44 @@ START_TEST(the_cache_expires_and_keeps_clusters_apart)
 }
 END_TEST
 
+static const char *const excerpts[][2] = {
+    {NULL, "P\tcpu\t1\t\t9\nN\t9\t\n"},
+    {"whole,moved", "P\twhole\t2\t\t1\nN\t1\t:2\nP\tmoved\t8\tgpu\t1\n"},
+    {"loop", "P\tloop\t8\tloop\t1\nN\t1\t:1\n"},
+    {"gpu,gp", NULL},
+};
+
+START_TEST(an_excerpt_has_only_the_jobs_partitions)
+{
+    const char *parent = scratch_folder();
+    gg_cache_write(parent, 1, summary);
+    char expected[256];
+    gg_format(expected, sizeof expected, GG_CLUSTER_HEADER "%s" GG_CLUSTER_FOOTER,
+              excerpts[_i][1] ? excerpts[_i][1] : "");
+    char *text = gg_cache_read_excerpt(parent, 1, time(NULL), excerpts[_i][0]);
+    ck_assert_pstr_eq(text, excerpts[_i][1] ? expected : NULL);
+    free(text);
+    struct gg_cache_entry whole =
+        gg_cache_read(parent, 1, time(NULL) + GG_CACHE_RECENT_SECONDS + 1);
+    ck_assert_pstr_eq(whole.text, summary);
+    ck_assert(!whole.is_recent);
+    free(whole.text);
+}
+END_TEST
+
+START_TEST(cpus_can_be_asked_for_among_the_resources_of_a_task)
+{
+    struct gg_request request = {0};
+    gg_request_add_gres(&request, GG_PER_TASK, gg_span("cpu=16,gres/gpu=1"));
+    ck_assert(request.cpus_per_task == 16 && request.demand_count == 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, gres_in_every_spelling, spellings);
+    ADD_TABLE(tests, an_excerpt_has_only_the_jobs_partitions, excerpts);
+    tcase_add_test(tests, cpus_can_be_asked_for_among_the_resources_of_a_task);
     ADD_TABLE(tests, a_nodes_gres, nodes);
     tcase_add_test(tests, a_summary_that_is_cut_anywhere_is_rejected);
     ADD_TABLE(tests, ignored_requests, scripts);

@@ -10,6 +10,15 @@
 #define MEMORY "too-much-memory-per-gpu"
 #define EIGHT_DEMANDS "gpu:1,gpu:1,gpu:1,gpu:1,gpu:1,gpu:1,gpu:1,gpu:1,"
 
+#define ALL_MEMORY                                                                                 \
+    .request.all_memory = true,                                                                    \
+    .cluster = GG_CLUSTER_HEADER                                                                   \
+        "P\tgpu\t0\t\t2\nN\t1\ta100:4\tm=400\nN\t1\t:2\tm=100\n" GG_CLUSTER_FOOTER
+#define FEATURES                                                                                   \
+    .cluster = GG_CLUSTER_HEADER                                                                   \
+        "P\tall\t1\t\t3\nN\t2\ta100:4\tf=fast,big\nN\t1\t\tf=big\nH\tg1,g2\n" GG_CLUSTER_FOOTER
+#define ONE_BY_NODE .scheduling.counts_only_per_node = true
+
 struct row {
     const char *codes;
     struct sample_job job;
@@ -44,6 +53,10 @@ static const struct row refused[] = {
       .gpus_per_task = "1",
       .request.tasks = 4,
       .request.mb_per_node = 41}},
+    {CPUS,
+     {.settings = "max_cpus_per_gpu=4", IN("gpu"), .gres = "gpu:2", .request.cpus_per_node = 9}},
+    {MEMORY, {.settings = "max_mem_per_gpu=49", IN("gpu"), .gres = "gpu:2", ALL_MEMORY}},
+    {MEMORY, {.settings = "max_mem_per_gpu=50", IN("gpu"), .gres = "gpu:a100:2", ALL_MEMORY}},
     {NO_TYPE "," CPUS "," MEMORY ",too-many-gpus",
      {.settings = "require_type=yes max_cpus_per_gpu=1 max_mem_per_gpu=1",
       IN("gpu"),
@@ -69,6 +82,12 @@ static const struct row noted[] = {
     {"too-many-gpus", {IN("gpu"), .gpus = "7", .request.max_nodes = 2}},
     {"too-many-gpus", {IN("gpu"), .gpus_per_task = "v100:1", .request.tasks = 5}},
     {"too-few-gpu-nodes", {IN("gpu"), .gres = "gpu:3", .request.min_nodes = 2}},
+    {"too-many-shares", {IN("gpu"), .gres = "shard:9"}},
+    {"too-many-shares", {IN("gpu"), .gres = "mps:1"}},
+    {"gpu-option-unsupported", {IN("gpu"), .gpus = "1", ONE_BY_NODE}},
+    {"gpu-option-unsupported", {IN("gpu"), .gres = "gpu", .request.mb_per_gpu = 1, ONE_BY_NODE}},
+    {"gpu-type-as-feature", {IN("gpu"), .gpus = "1", .request.constraint = "v100"}},
+    {"gpu-type-as-feature", {FEATURES, .request.constraint = "a100"}},
     /* The partition may have been made since the cache was. */
     {"", {IN("cpu,new"), .gpus = "1"}},
     {"", {.request.reservation = "new"}},
@@ -96,6 +115,30 @@ static const struct row passed[] = {
     {"", {.settings = "zero=allow", IN("whole"), .gpus = "0"}},
     {"", {.settings = "partitions=cpu", IN("gpu")}},
     {"", {.settings = "exempt_partitions=g*", IN("gpu")}},
+
+    {"", {IN("gpu"), .gres = "shard:8"}},
+    {"", {IN("gpu"), .gres = "gpu:1", ONE_BY_NODE}},
+    {"", {IN("gpu"), .gpus = "1", .request.constraint = "other"}},
+    {"",
+     {.settings = "max_cpus_per_gpu=4", IN("gpu"), .gres = "gpu:2", .request.cpus_per_node = 8}},
+    {"", {.settings = "max_mem_per_gpu=50", IN("gpu"), .gres = "gpu:2", ALL_MEMORY}},
+    {"",
+     {.settings = "max_mem_per_gpu=1",
+      IN("gpu"),
+      .gres = "gpu:2",
+      ALL_MEMORY,
+      .request.exclusive = true}},
+
+    {"gpu-nodes-without-gpu", {FEATURES, .request.constraint = "fast"}},
+    {"gpu-nodes-without-gpu", {FEATURES, .request.constraint = "big&fast"}},
+    {"gpu-nodes-without-gpu", {FEATURES, .request.nodes = "g2,g1"}},
+    {"", {FEATURES, .request.constraint = "big"}},
+    {"", {FEATURES, .request.constraint = "fast|big"}},
+    {"", {FEATURES, .request.constraint = "fast*1"}},
+    {"", {FEATURES, .request.nodes = "g1,c1"}},
+    {"", {FEATURES, .request.constraint = "fast", .gres = "none"}},
+    {"", {FEATURES, .request.constraint = "fast", .gpus = "1"}},
+    {"", {FEATURES, .request.constraint = "fast", .settings = "exempt_partitions=all"}},
 
     {WHOLE, {IN("whole")}},
     {WHOLE, {IN("gpu"), .request.exclusive = true}},
@@ -166,6 +209,17 @@ START_TEST(a_job_may_pass_on_the_cache)
 }
 END_TEST
 
+START_TEST(what_nobody_sees_costs_the_controller_less)
+{
+    ck_assert_int_eq(submit_sample(&(struct sample_job){IN("gpu"), .gpus = "1"}).needs,
+                     GG_FROM_EXCERPT);
+    struct sample_job job = {.settings = "submit=log", IN("gpu")};
+    ck_assert_int_eq(submit_sample(&job).needs, GG_RECENT);
+    job.gpus = "99";
+    ck_assert_int_eq(submit_sample(&job).needs, GG_FROM_CACHE);
+}
+END_TEST
+
 /* The second round has no cluster, so the names are all that is known. */
 START_TEST(the_last_of_many_partitions_counts)
 {
@@ -218,6 +272,7 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, a_refusal_needs_fresh_data, refused);
     ADD_TABLE(tests, a_note_or_an_unknown_name_needs_fresh_data_and_refuses_nothing, noted);
+    tcase_add_test(tests, what_nobody_sees_costs_the_controller_less);
     ADD_TABLE(tests, a_job_may_pass_on_the_cache, passed);
     tcase_add_loop_test(tests, the_last_of_many_partitions_counts, 0, 2);
     ADD_TABLE(tests, a_job_is_exempt_by_what_it_names, exemptions);

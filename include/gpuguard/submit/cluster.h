@@ -25,11 +25,13 @@ enum gg_partition_flags {
     GG_PARTITION_WHOLE_NODES = 2,      /* OverSubscribe=EXCLUSIVE */
     GG_PARTITION_LENDS_CPUS = 4,       /* MaxCPUsPerNode */
     GG_PARTITION_CLOSED = 8,           /* takes no jobs, or hands them to its alternate */
-    GG_PARTITION_PRIVATE = 16,         /* hidden, or restricted in a way that is not checked here */
+    GG_PARTITION_PRIVATE = 16,         /* hidden, or only for some hosts, so never suggested */
     GG_PARTITION_UNSEEN = 32,          /* the controller withholds some of its nodes */
     GG_PARTITION_DOWN = 64,            /* takes jobs, and starts none */
     GG_PARTITION_MAYBE_FOR_CPUS = 128, /* may be the way to the spare CPUs of GPU nodes */
     GG_PARTITION_NO_FEATURES = 256,    /* nodes differ too much for their features to be kept */
+    GG_PARTITION_ROOT_ONLY = 512,
+    GG_PARTITION_NEEDS_RESERVATION = 1024,
 };
 
 /* Here and below, a number that is 0 is unknown or no limit, and a list that is NULL is empty. */

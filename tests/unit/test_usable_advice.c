@@ -1,0 +1,192 @@
+/* Advice takes in who the user is, what the partitions allow, and the rest of the request. */
+#include "sample_site.h"
+
+#include "gpuguard/submit/people.h"
+
+#include <string.h>
+
+/* The user's default account is lab, below science. `rules` are those of the partition "other". */
+#define SITE(flags, rules)                                                                         \
+    .scheduling.has_accounting = true, .scheduling.needs_association = true, .groups = "7,staff",  \
+    .cluster = GG_CLUSTER_HEADER                                                                   \
+        "P\tgpu\t1\t\t3\n"                                                                         \
+        "N\t1\ta100:4\tc=32+m=1000+g=vram:80G,shard:8\nN\t2\tv100:2\tc=8+m=100+f=old\n"            \
+        "P\tother\t" flags "\t\t2\t" rules "\nN\t2\t\tc=16+m=500\n"                                \
+        "A\taccount=lab+parents=science+user=7+qos=normal\n"                                       \
+        "A\taccount=class+user=7+qos=normal+most=gres/gpu:a100=0,gres/gpu=1\n"                     \
+        "A\taccount=class+user=7+partition=other+qos=debug\n"                                      \
+        "Q\tname=normal\nQ\tname=two+least=gres/gpu=2\nQ\tname=brief+max_minutes=5\n"              \
+        "C\thas_accounts=1+default_account=lab+default_qos=normal\n" GG_CLUSTER_FOOTER
+#define PLAIN SITE("0", "")
+
+static const struct {
+    bool is_offered;
+    struct sample_job job;
+} partitions[] = {
+    {true, {PLAIN}},
+    {false, {SITE("64", "")}},
+    {false, {SITE("16", "")}},
+    {false, {SITE("512", "")}},
+    {false, {SITE("1024", "")}},
+    {true, {SITE("0", "allow_groups=wheel,staff")}},
+    {false, {SITE("0", "allow_groups=wheel")}},
+    {true, {SITE("0", "allow_accounts=lab")}},
+    {false, {SITE("0", "allow_accounts=science")}},
+    {true, {SITE("0", "allow_accounts=science"), .scheduling.allows_subaccounts = true}},
+    {false, {SITE("0", "deny_accounts=science")}},
+    {true, {SITE("0", "deny_accounts=science"), .request.account = "class"}},
+    {false, {PLAIN, .request.account = "foreign"}},
+    {false, {SITE("0", "allow_qos=debug")}},
+    {true, {SITE("0", "allow_qos=debug"), .request.account = "class"}},
+    {false, {SITE("0", "deny_qos=normal")}},
+    {false, {SITE("0", "qos=two")}},
+    {true, {SITE("0", "qos=brief"), .request.minutes = 5}},
+    {false, {SITE("0", "qos=brief"), .request.minutes = 6}},
+    {false, {SITE("0", "max_minutes=5"), .request.minutes = 6}},
+    {false, {SITE("0", "max_mb_per_node=5"), .request.mb_per_node = 6}},
+    {true, {PLAIN, .request.tasks = 32}},
+    {false, {PLAIN, .request.tasks = 33}},
+    {false, {SITE("0", "max_nodes=1"), .request.tasks = 17}},
+    {false, {PLAIN, .request.cpus_per_task = 17}},
+    {false, {PLAIN, .request.mb_per_node = 501}},
+    {false, {SITE("2", ""), .request.mb_per_cpu = 32}},
+    {false, {PLAIN, .request.constraint = "old"}},
+    {false, {PLAIN, .request.picks_nodes = true}},
+};
+
+START_TEST(a_partition_is_offered_only_if_the_job_can_run_there)
+{
+    struct sample_result result = submit_sample(&partitions[_i].job);
+    ck_assert_str_eq(result.codes, "no-gpu-request");
+    ck_assert_int_eq(strstr(result.text, "CPU work to partition other") != NULL,
+                     partitions[_i].is_offered);
+}
+END_TEST
+
+static const struct {
+    const char *expected;
+    const char *absent;
+    struct sample_job job;
+} messages[] = {
+    {"Add --gres=vram:30G,gpu:1 (on offer: a100).", "other", {PLAIN, .gres = "gres:vram:30G"}},
+    {"Add --gres=gpu:1 (", "typo", {PLAIN, .gres = "typo:1", .scheduling.gres_types = "gpu,vram"}},
+    {"No request is sure", "Add", {PLAIN, .gres = "vram:90G"}},
+    {"add --gres=vram:1,gpu:0.", "none", {PLAIN, .settings = "zero=allow", .gres = "vram:1"}},
+    {"Add --gres=gpu:2 (", "none", {PLAIN, .settings = "zero=allow", .request.qos = "two"}},
+    {"(on offer: v100)", "a100", {PLAIN, .request.constraint = "old"}},
+    {"(on offer: v100)", "a100", {PLAIN, .request.account = "class"}},
+    {"Use --gres=gpu:v100:1 in place of -C", "Add", {PLAIN, .request.constraint = "v100"}},
+    {"Add --gres=gpu:3 (on offer: a100)",
+     "v100",
+     {PLAIN, .settings = "max_cpus_per_gpu=4", .request.cpus_per_task = 9}},
+    {"Add --gres=gpu:1",
+     "--gpus",
+     {PLAIN, .settings = "suggest=--gpus=1", .scheduling.counts_only_per_node = true}},
+    {"Ask for at most 4.",
+     "--gpus",
+     {PLAIN, .gres = "gpu:5", .scheduling.counts_only_per_node = true}},
+    {"Ask for at most 4.", "--gpus", {PLAIN, .gres = "gpu:5", .request.tasks = 1}},
+    {"Ask for at most 1.", "--gpus", {PLAIN, .gres = "gpu:5", .request.account = "class"}},
+    {"can use are: v100.", "write", {PLAIN, .gpus = "A100:1", .request.account = "class"}},
+    {"Use --gres=gpu:2 in place of --gpus.",
+     "-c,",
+     {PLAIN, .gpus = "4", .request.min_nodes = 2, .scheduling.counts_only_per_node = true}},
+    {"at most 2, which is all of one GPU", "whole", {PLAIN, .gres = "shard:9"}},
+    {"does not schedule GPUs",
+     "has none",
+     {PLAIN, IN("other"), .gpus = "1", .scheduling.gres_types = ""}},
+    {"use partition gpu.",
+     "schedule",
+     {PLAIN, IN("other"), .gpus = "1", .scheduling.gres_types = "gpu"}},
+    {"--cpus-per-task=4,",
+     "-per-gpu=",
+     {PLAIN, .settings = "max_cpus_per_gpu=4", .gres = "gpu:1", .request.cpus_per_task = 9,
+      .scheduling.counts_only_per_node = true}},
+    {"--mem=20M,",
+     "-per-gpu=",
+     {PLAIN, .settings = "max_mem_per_gpu=10", .gres = "gpu:2", .request.mb_per_node = 99,
+      .scheduling.counts_only_per_node = true}},
+    {"Add --gres=$'a;b:1,gpu:1'",
+     "=a;b",
+     {.settings = "partitions=gpu", IN("gpu"), .gres = "a;b:1", .cluster = ""}},
+};
+
+START_TEST(a_message_offers_only_what_works)
+{
+    struct sample_result result = submit_sample(&messages[_i].job);
+    ASSERT_HAS(result.text, messages[_i].expected);
+    ck_assert_msg(!strstr(result.text, messages[_i].absent), "%s", result.text);
+}
+END_TEST
+
+static const struct {
+    bool is_exempt;
+    struct sample_job job;
+} exemptions[] = {
+    {true, {PLAIN, .settings = "exempt_accounts=LAB"}},
+    {true, {PLAIN, .settings = "exempt_accounts=sci*"}},
+    {false, {PLAIN, .settings = "exempt_accounts=lab,science", .request.account = "class"}},
+    {true, {PLAIN, .settings = "exempt_qos=normal"}},
+    {false, {PLAIN, .settings = "exempt_qos=normal", .request.qos = "two"}},
+    {false, {PLAIN, .settings = "exempt_qos=debug", .request.account = "class"}},
+    {true, {PLAIN, IN("other"), .settings = "exempt_qos=debug", .request.account = "class"}},
+};
+
+START_TEST(exemptions_see_defaults_and_parents)
+{
+    struct sample_result result = submit_sample(&exemptions[_i].job);
+    ck_assert(result.is_exempt == exemptions[_i].is_exempt && !result.may_be_exempt);
+}
+END_TEST
+
+START_TEST(what_cannot_be_looked_up_is_told_apart)
+{
+    struct sample_job job = {.settings = "exempt_accounts=ops", .scheduling.has_accounting = true};
+    ck_assert(submit_sample(&job).may_be_exempt);
+    job.settings = NULL;
+    ck_assert(!submit_sample(&job).may_be_exempt);
+
+    const struct gg_exemptions exempt = {.users = "ann,8", .groups = "st*"};
+    ck_assert_int_eq(gg_caller_exemption(&(struct gg_caller){"bob", "7,x"}, 7, &exempt),
+                     GG_NOT_EXEMPT);
+    ck_assert_int_eq(gg_caller_exemption(&(struct gg_caller){"ann", NULL}, 7, &exempt), GG_EXEMPT);
+    ck_assert_int_eq(gg_caller_exemption(&(struct gg_caller){NULL, NULL}, 8, &exempt), GG_EXEMPT);
+    ck_assert_int_eq(gg_caller_exemption(&(struct gg_caller){NULL, "7,staff"}, 7, &exempt),
+                     GG_EXEMPT);
+    ck_assert_int_eq(gg_caller_exemption(&(struct gg_caller){"bob", NULL}, 7, &exempt),
+                     GG_EXEMPTION_UNKNOWN);
+    ck_assert_int_eq(gg_caller_exemption(&(struct gg_caller){NULL, "7"}, 7, &exempt),
+                     GG_EXEMPTION_UNKNOWN);
+}
+END_TEST
+
+#define CHILD .request.inherited = "SLURM_GPUS=2"
+
+static const struct {
+    const char *codes;
+    struct sample_job job;
+} children[] = {
+    {"inherited-gpu-request", {CHILD, .script = "date\n  srun work"}},
+    {"inherited-gpu-request", {CHILD, IN("gpu"), .gres = "gpu:1", .script = "srun work"}},
+    {"", {CHILD, IN("gpu"), .gres = "gpu:2", .script = "srun work"}},
+    {"", {CHILD, IN("gpu"), .gres = "gpu:1", .request.max_nodes = 2, .script = "srun work"}},
+    {"", {CHILD, .script = "work\n# srun work"}},
+    {"", {CHILD, .script = "unset SLURM_GPUS\nsrun work"}},
+    {"", {CHILD, .script = "srun --gpus=0 work"}},
+    {"", {.script = "srun work"}},
+};
+
+START_TEST(a_child_job_is_warned_of_its_parents_request)
+{
+    ck_assert_str_eq(submit_sample(&children[_i].job).codes, children[_i].codes);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE(tests, a_partition_is_offered_only_if_the_job_can_run_there, partitions);
+    ADD_TABLE(tests, a_message_offers_only_what_works, messages);
+    ADD_TABLE(tests, exemptions_see_defaults_and_parents, exemptions);
+    tcase_add_test(tests, what_cannot_be_looked_up_is_told_apart);
+    ADD_TABLE(tests, a_child_job_is_warned_of_its_parents_request, children);
+}
