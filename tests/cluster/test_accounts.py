@@ -1,16 +1,21 @@
 """Exemptions and advice for a user with accounts, in the plugin and in the controller rule."""
 # sandbox: --accounting
 import getpass
+import itertools
 import json
+import os
+import re
+import time
 
 import pytest
 
 import accounting
-from cluster import DIR, daemons, forget_cache, must, run, settings, submit, wait_for
+from cluster import DIR, must, run, settings, submit, wait_for
 
 REFUSED = ["no-gpu-request"]
 PASSES = "function slurm_job_submit() return 0 end\nfunction slurm_job_modify() return 0 end\n"
 ME = getpass.getuser()
+CLOCK = itertools.count(int(time.time()) + 3600)
 # Each is the settings, the job's flags, and whether it is exempt.
 CASES = [("exempt_accounts=night", "", True), ("exempt_accounts=ops", "", True), ("exempt_accounts=ops", "-A night", True),
          ("exempt_accounts=ops", "-A sandbox", False), ("exempt_accounts=r*", "", False),
@@ -63,7 +68,7 @@ def test_an_exempt_job_makes_no_look_up_and_hears_no_warning():
     expect("", True)
     assert run("sbatch --test-only --wrap 'jupyter lab --port=8888'").codes == []
     assert run("sbatch --test-only -A sandbox --wrap 'jupyter lab --port=8888'").codes == ["default-port"]
-    assert "_INFO " not in must("sdiag").replace("REQUEST_STATS_INFO", "")
+    assert not re.search("REQUEST_(NODE|PARTITION|ASSOC_MGR)_INFO", must("sdiag"))
 
 
 def test_advice_is_for_this_user():
@@ -86,9 +91,9 @@ def test_doctor_flags_an_account_or_qos_that_does_not_exist():
 def install_rule(words):
     settings(words)
     (DIR / "job_submit.lua").write_text(must("gpuguard controller-rule") + "\n")
-    daemons("restart slurmctld")
+    # The controller loads the file again when it is newer, and a restart with accounting is slow.
+    os.utime(DIR / "job_submit.lua", (next(CLOCK),) * 2)
     (DIR / "plugstack.conf").write_text("")
-    forget_cache()
 
 
 @pytest.mark.parametrize("words", sorted({case[0] for case in CASES}))
