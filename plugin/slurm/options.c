@@ -1,10 +1,12 @@
 #include "options.h"
 
 #include "api.h"
+#include "gpuguard/base/environment.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct {
     void *options;
@@ -206,6 +208,8 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
     client->kind = is_srun ? GG_SRUN : dlsym(RTLD_DEFAULT, "sbopt") ? GG_SBATCH : GG_SALLOC;
     client->is_step =
         is_srun && (host.is_set(host.options, "jobid") || host.is_set(host.options, "no-allocate"));
+    client->joins_other_job =
+        client->is_step && number_of("jobid") != gg_env_number(environ, "SLURM_JOB_ID");
     client->is_quiet = host.is_set(host.options, "quiet");
     client->has_task_prolog = is_srun && host.is_set(host.options, "task-prolog");
     read_demands(&client->request);
@@ -239,6 +243,11 @@ void gg_client_read_needs(struct gg_client *client)
     struct gg_request *request = &client->request;
     read_sizes(request);
     request->gres = gg_client_option(client, "gres");
+    uint64_t named = 0;
+    for (struct gg_span rest = gg_span(request->nodes), node; gg_span_next(&rest, ',', &node);)
+        named++;
+    if (!request->min_nodes)
+        request->min_nodes = named;
     request->minutes = minutes_of("time");
     for (size_t i = 0; i < GG_COUNT(others); i++)
         request->picks_nodes |= host.is_set(host.options, others[i]);

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -139,10 +138,7 @@ void gg_cache_write(const char *parent, uint64_t key, const char *text)
     gg_index_write(text, &index);
     size_t length = text[0] ? LENGTH_SIZE + index.length + strlen(text) : 0;
     char *file = index.cut ? NULL : malloc(length + 1);
-    /* Writing past `ulimit -f` would kill the client with SIGXFSZ. */
-    struct rlimit file_size;
-    bool may_write = getrlimit(RLIMIT_FSIZE, &file_size) < 0 || file_size.rlim_cur >= length;
-    int folder = file && may_write ? open_folder(parent, true) : -1;
+    int folder = file ? open_folder(parent, true) : -1;
     if (folder >= 0) {
         gg_format(file, length + 1, LENGTH_FORMAT "%s%s", index.length, index.data, text);
         gg_folder_write(folder, entry_name(key).text, file, length);

@@ -89,26 +89,29 @@ struct largest {
     uint64_t gpus;
 };
 
-static bool finds_nodes(const struct gg_request *request, const struct gg_partition *partition,
-                        const struct layout *layout, struct largest *largest)
+static bool finds_nodes(const struct gg_submission *submission,
+                        const struct gg_partition *partition, const struct layout *layout,
+                        struct largest *largest)
 {
     const struct gg_demand *demand = layout->demand;
+    const struct gg_request *request = submission->request;
+    bool names_gpu_nodes = gg_names_gpu_nodes(submission);
     uint64_t nodes = 0;
     uint64_t most_gpus = 0;
     uint64_t fewest_gpus = UINT64_MAX;
     for (size_t i = 0; i < partition->group_count; i++) {
         const struct gg_node_group *group = &partition->groups[i];
         enum gg_answer meets = gg_meets_constraint(partition, group, request->constraint);
-        if (meets == GG_NO)
+        if ((meets == GG_NO && !request->nodes) || (names_gpu_nodes && !group->gpus[0]))
             continue;
         uint64_t megabytes = layout->megabytes;
         if (layout->takes_whole_nodes)
             megabytes = larger(megabytes, gg_times(group->cpus, request->mb_per_cpu));
         /* Where it is not known which nodes the job picks, all must do. */
-        if (!within(layout->cpus, group->cpus) || !within(megabytes, group->megabytes) ||
-            !has_gpus(group, demand, layout->gpus) || !has_other_gres(group, request->gres)) {
-            if (meets == GG_CANNOT_TELL ||
-                (request->picks_nodes && (group->gpus[0] || !request->nodes)))
+        if (meets == GG_NO || !within(layout->cpus, group->cpus) ||
+            !within(megabytes, group->megabytes) || !has_gpus(group, demand, layout->gpus) ||
+            !has_other_gres(group, request->gres)) {
+            if (meets == GG_CANNOT_TELL || request->picks_nodes)
                 return false;
             continue;
         }
@@ -213,7 +216,7 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
     bool is_blind =
         !partition->group_count && (!asked.demand || (partition->flags & GG_PARTITION_UNSEEN));
     if (is_blind ? submission->cluster && !partition->nodes
-                 : !finds_nodes(request, partition, &asked, &largest))
+                 : !finds_nodes(submission, partition, &asked, &largest))
         return false;
 
     struct layout given = asked;

@@ -42,8 +42,10 @@ static bool only_gpu_nodes_meet(const struct gg_partition *partition, const char
     return some_meet && !(partition->flags & GG_PARTITION_UNSEEN);
 }
 
-static bool are_gpu_nodes(const struct gg_cluster *cluster, const char *nodes)
+bool gg_names_gpu_nodes(const struct gg_submission *submission)
 {
+    const struct gg_cluster *cluster = submission->cluster;
+    const char *nodes = cluster ? submission->request->nodes : NULL;
     for (struct gg_span rest = gg_span(nodes), node; gg_span_next(&rest, ',', &node);)
         if (!gg_list_has(cluster->mixed_gpu_nodes, node))
             return false;
@@ -57,7 +59,7 @@ struct gg_objection gg_judge_node_choice(const struct gg_submission *submission)
     if ((!request->constraint && !request->nodes) || request->says_zero || !submission->cluster ||
         !targets->count || targets->incomplete)
         return (struct gg_objection){0};
-    bool names_gpu_nodes = are_gpu_nodes(submission->cluster, request->nodes);
+    bool names_gpu_nodes = gg_names_gpu_nodes(submission);
     for (size_t i = 0; i < targets->count; i++) {
         const struct gg_target *target = &targets->items[i];
         const struct gg_partition *partition = &target->partition;

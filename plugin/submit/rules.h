@@ -14,6 +14,8 @@ struct gg_objection gg_judge_node_choice(const struct gg_submission *submission)
 const char *gg_option_of_cons_tres(const struct gg_request *request);
 /* True if the constraint is no feature of the partition's nodes, but a type of their GPUs. */
 bool gg_constraint_is_type(const struct gg_request *request, const struct gg_partition *partition);
+/* True if --nodelist names only GPU nodes of partitions that also have other nodes. */
+bool gg_names_gpu_nodes(const struct gg_submission *submission);
 
 enum gg_answer { GG_NO, GG_YES, GG_CANNOT_TELL };
 /* Reads a, a&b and a|b. NULL is met by every node. */

@@ -26,11 +26,13 @@ class Layout:
         kinds = [f"k{number}" for number in range(7)]
         lines = [self.nodes(chance, name, has_gpus=number > 1) for number, name in enumerate(kinds)]
         self.partitions = [f"{chance.choice(['p', 'p', 'p', 'gpu', 'cpu'])}{number}" for number in range(10)]
+        self.kinds_of = {}
         for name in self.partitions:
             rules = dict(rule.split("=") for rule in chance.sample(RULES, chance.choice([0, 1, 1, 2])))
             if "MinNodes" in rules:
                 rules.pop("MaxNodes", None)
-            nodes = ",".join(f"{kind}n[1-3]" for kind in chance.sample(kinds, chance.choice([1, 1, 2, 3])))
+            self.kinds_of[name] = chance.sample(kinds, chance.choice([1, 1, 2, 3]))
+            nodes = ",".join(f"{kind}n[1-3]" for kind in self.kinds_of[name])
             lines.append(f"PartitionName={name} Nodes={nodes} " + " ".join(map("=".join, rules.items())))
         lines.append(f"EnforcePartLimits={chance.choice(['ANY', 'ALL'])}")
         replace = [("GresTypes=gpu", "GresTypes=gpu,vram" + ",shard,mps" * self.shares),
@@ -78,6 +80,8 @@ class Layout:
                 request[name] = chance.choice(values)
         if chance.random() < 0.12:
             request["--gres"] = ",".join(filter(None, ["vram:30G", request.get("--gres")]))
+        if chance.random() < 0.08 and request["--partition"] in self.kinds_of and "--nodes" not in request:
+            request["--nodelist"] = chance.choice(self.kinds_of[request["--partition"]]) + chance.choice(["n1", "n[1-2]"])
         if "--gpus-per-task" in request:
             request.setdefault("--ntasks", "2")
         return request

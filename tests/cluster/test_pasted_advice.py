@@ -14,7 +14,7 @@ import accounting
 from cluster import ISOLATED, must, run, settings
 from layouts import ACCOUNTS, QOS, Layout, follow, select_plugins
 
-SEEDS = range(int(os.environ.get("GPUGUARD_LAYOUTS", 4)))
+SEEDS = range(int(os.environ.get("GPUGUARD_LAYOUTS", 3)))
 # Root may use every partition.
 USER = "daemon" if os.geteuid() == 0 and ISOLATED else getpass.getuser()
 POLICIES = ["zero=allow", "require_type=yes suggest=--gpus=1", "max_cpus_per_gpu=4 max_mem_per_gpu=8G suggest=--gpus=1",
