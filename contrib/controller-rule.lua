@@ -171,9 +171,9 @@ local function refuses_update(desc, job, partitions)
     local function after(field) return desc[field] or job[field] end
     local code, partition = judge(after, after("partition") or "", desc.shared == 0, partitions)
     -- An empty account or QOS stands for a default that Lua is not told here.
-    if not code or (desc.account == "" and policy.exempt_accounts ~= "") or (desc.qos == "" and policy.exempt_qos ~= "") then
-        return false
-    end
+    local may_be_exempt = (desc.account == "" and policy.exempt_accounts ~= "")
+        or (desc.qos == "" and policy.exempt_qos ~= "")
+    if not code or may_be_exempt then return false end
     -- A job that was let in as it is (whole nodes, or before this rule) may still be changed.
     local was_let_in = judge(before, job.partition or "", false, partitions)
         and not is_exempt(job.user_id, job.group_id, job.account, job.qos, job.resv_name)

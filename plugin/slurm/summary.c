@@ -9,10 +9,16 @@
 #include <string.h>
 #include <strings.h>
 
+/* Shared with the child. */
+struct answer {
+    struct gg_stamps stamps;
+    size_t length_without_accounts; /* set once all else is in `text` */
+    char text[GG_CLUSTER_TEXT_MAX];
+};
+
 struct query {
     struct gg_look_up what;
-    char *text;
-    struct gg_stamps *stamps;
+    struct answer *answer;
 };
 
 static const char *restriction(const char *list)
@@ -147,51 +153,71 @@ static bool add_partitions(struct gg_text *text, const partition_info_msg_t *par
     return has_memory;
 }
 
+static void finish(struct gg_text *text, const struct gg_cluster *cluster)
+{
+    gg_write_cluster(text, cluster);
+    gg_text_add(text, GG_CLUSTER_FOOTER);
+}
+
 static int describe(void *context)
 {
     const struct query *query = context;
-    struct gg_cluster cluster = {0};
-    struct gg_text text = gg_text_in(query->text, GG_CLUSTER_TEXT_MAX);
+    struct answer *answer = query->answer;
+    struct gg_text text = GG_TEXT(answer->text);
     gg_text_add(&text, GG_CLUSTER_HEADER);
-    const partition_info_msg_t *partitions = load_partitions(&cluster.stamps);
+    const partition_info_msg_t *partitions = load_partitions(&answer->stamps);
     if (!partitions || !add_partitions(&text, partitions))
         return 1;
     if (query->what.reservations)
-        add_reservations(&text, &cluster.stamps);
+        add_reservations(&text, &answer->stamps);
+    answer->length_without_accounts = text.cut ? 0 : text.length;
+    struct gg_cluster cluster = {.stamps = answer->stamps};
     if (query->what.user || query->what.all_accounts)
         gg_add_associations(query->what.user, &cluster, &text);
-    gg_write_cluster(&text, &cluster);
-    gg_text_add(&text, GG_CLUSTER_FOOTER);
+    finish(&text, &cluster);
     return text.cut;
+}
+
+/* A slow answer about accounts must not switch the whole check off. */
+static bool finish_without_accounts(struct answer *answer)
+{
+    size_t length = answer->length_without_accounts;
+    struct gg_text end = gg_text_in(answer->text + length, sizeof answer->text - length);
+    finish(&end, &(struct gg_cluster){.stamps = answer->stamps});
+    return length && !end.cut;
 }
 
 char *gg_controller_describe(struct gg_look_up what)
 {
-    struct query query = {what, gg_shared_new(GG_CLUSTER_TEXT_MAX), NULL};
-    bool answered = query.text && gg_slurm_ask(describe, &query, GG_CONTROLLER_WAIT_MS);
-    char *text = answered ? strdup(query.text) : NULL;
-    gg_shared_free(query.text, GG_CLUSTER_TEXT_MAX);
+    struct query query = {what, gg_shared_new(sizeof *query.answer)};
+    if (!query.answer)
+        return NULL;
+    /* A controller rule that was made without the accounts would refuse exempt jobs. */
+    bool answered = gg_slurm_ask(describe, &query, GG_CONTROLLER_WAIT_MS) ||
+                    (!what.all_accounts && finish_without_accounts(query.answer));
+    char *text = answered ? strdup(query.answer->text) : NULL;
+    gg_shared_free(query.answer, sizeof *query.answer);
     return text;
 }
 
 static int find_stamps(void *context)
 {
     const struct query *query = context;
-    if (!load_partitions(query->stamps))
+    if (!load_partitions(&query->answer->stamps))
         return 1;
     struct gg_text unused = gg_text_growing();
     if (query->what.reservations)
-        add_reservations(&unused, query->stamps);
+        add_reservations(&unused, &query->answer->stamps);
     gg_text_free(&unused);
     return 0;
 }
 
 bool gg_controller_stamps(bool with_reservations, struct gg_stamps *stamps)
 {
-    struct query query = {{.reservations = with_reservations}, NULL, gg_shared_new(sizeof *stamps)};
-    bool answered = query.stamps && gg_slurm_ask(find_stamps, &query, GG_CONTROLLER_WAIT_MS);
+    struct query query = {{.reservations = with_reservations}, gg_shared_new(sizeof *query.answer)};
+    bool answered = query.answer && gg_slurm_ask(find_stamps, &query, GG_CONTROLLER_WAIT_MS);
     if (answered)
-        *stamps = *query.stamps;
-    gg_shared_free(query.stamps, sizeof *stamps);
+        *stamps = query.answer->stamps;
+    gg_shared_free(query.answer, sizeof *query.answer);
     return answered;
 }

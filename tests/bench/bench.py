@@ -68,7 +68,8 @@ def measure_refusal(rounds):
     grow_to(10000)
     # This is how Linux numbers the clock of another process's CPU time.
     controller = ~int((DIR / "slurmctld.process").read_text()) << 3 | 2
-    variants = {"floor": (["-p", "gpu", "--gres=gpu:99"], client("floor", EMPTY)), "ours": (REFUSED_JOB, client("ours", PLUGIN))}
+    variants = {"floor": (["-p", "gpu", "--gres=gpu:99"], client("floor", EMPTY)),
+                "ours": (REFUSED_JOB, client("ours", PLUGIN))}
 
     def loop(flags, variables):
         before = time.clock_gettime(controller)

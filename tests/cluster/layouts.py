@@ -133,7 +133,8 @@ ADVICE = {
     "fewer": (r"at most (\d+)[,.]", lambda request, count: [with_gpus(request, count=count)]),
     "tasks": (r"at most (\d+) with -n", lambda request, count: [changed(request, f"--ntasks={count}")]),
     "spread": (r"or for (\S+) over several", lambda request, flag: [spread(request, flag)]),
-    "nodes": (r"(?:would work:|ask for) (-N .*)\.$", lambda request, ways: [changed(request, way) for way in ways.split(", or ")]),
+    "nodes": (r"(?:would work:|ask for) (-N .*)\.$",
+              lambda request, ways: [changed(request, way) for way in ways.split(", or ")]),
 }
 
 

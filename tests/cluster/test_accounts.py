@@ -10,7 +10,7 @@ import time
 import pytest
 
 import accounting
-from cluster import DIR, must, run, settings, submit, wait_for
+from cluster import BUILD, DIR, must, run, settings, submit, wait_for
 
 REFUSED = ["no-gpu-request"]
 PASSES = "function slurm_job_submit() return 0 end\nfunction slurm_job_modify() return 0 end\n"
@@ -43,7 +43,7 @@ def site(configuration):
     database.add_user(ME, "night", "qos=normal,free,no_a100 defaultqos=free")
     database.add_user(ME, "single", "qos=free")
     must(f"sacctmgr -i modify user {ME} set defaultaccount=night; scontrol update partition=strict qos=needs_gpu")
-    wait_for(lambda: f"UserName={ME}(" in (users := must("scontrol show assoc_mgr flags=users")) and "DefAccount=night" in users)
+    wait_for(lambda: "DefAccount=night" in must("scontrol show assoc_mgr flags=users"))
 
 
 def attempt(flags):
@@ -69,6 +69,16 @@ def test_an_exempt_job_makes_no_look_up_and_hears_no_warning():
     assert run("sbatch --test-only --wrap 'jupyter lab --port=8888'").codes == []
     assert run("sbatch --test-only -A sandbox --wrap 'jupyter lab --port=8888'").codes == ["default-port"]
     assert not re.search("REQUEST_(NODE|PARTITION|ASSOC_MGR)_INFO", must("sdiag"))
+
+
+@pytest.mark.parametrize("how", ["fail", "hang"])
+def test_without_the_accounts_only_a_job_that_may_be_exempt_passes(how, syslog):
+    command = "sbatch --test-only -p gpu -A sandbox --wrap true"
+    broken = {"LD_PRELOAD": f"{BUILD}/doubles/broken_names.so", "BROKEN_NAMES": how}
+    assert run(command, **broken).codes == REFUSED
+    settings("exempt_accounts=ops")
+    assert run(command, **broken).codes == []
+    assert "event=exemption-unknown" in syslog()[-1]
 
 
 def test_advice_is_for_this_user():

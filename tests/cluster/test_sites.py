@@ -31,6 +31,8 @@ class TestAVariedSite:
     @pytest.fixture(scope="class", autouse=True)
     def site(self, configuration):
         many = "\n".join(f"PartitionName=p{number} Nodes=gpu1 Hidden=YES" for number in range(70))
+        gres = ("NodeName=s1,m1 Name=gpu Type=t4 File=/dev/absent[0-1]\n"
+                "NodeName=s1 Name=shard Count=8\nNodeName=m1 Name=mps Count=200\n")
         configuration.apply(cloud(f"""
             NodeName=s1 State=CLOUD Gres=gpu:t4:2,shard:8,vram:80G Features=fast
             NodeName=m1 State=CLOUD Gres=gpu:t4:2,mps:200
@@ -39,8 +41,7 @@ class TestAVariedSite:
             PartitionName=test Nodes=gpu1 MaxCPUsPerNode=4
             PartitionName=spare-cpu Nodes=gpu1,gpu2
             {many}"""), replace=[("GresTypes=gpu", "GresTypes=gpu,shard,mps,vram")],
-                            gres_conf=(DIR / "gres.conf").read_text() + "NodeName=s1,m1 Name=gpu Type=t4 File=/dev/absent[0-1]\n"
-                            "NodeName=s1 Name=shard Count=8\nNodeName=m1 Name=mps Count=200\n")
+                            gres_conf=(DIR / "gres.conf").read_text() + gres)
         yield
         configuration.restore()
 
