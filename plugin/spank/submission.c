@@ -1,11 +1,14 @@
 /* In sbatch, salloc and srun: judge the job before anything is sent. */
 #include "submission.h"
 
+#include "known_cluster.h"
+#include "site_settings.h"
+
 #include "gpuguard/base/event.h"
+#include "gpuguard/slurm/job_warnings.h"
 #include "gpuguard/submit/accounts.h"
 #include "gpuguard/submit/inherited.h"
 #include "gpuguard/submit/people.h"
-#include "known_cluster.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -127,15 +130,18 @@ static void log_refusal(const struct gg_client *client, const struct gg_targets 
 }
 
 /* A warning or note that an earlier component got is not repeated. */
-static void tell_user(struct gg_findings *findings, enum gg_mode mode, bool is_quiet)
+static void tell_user(struct gg_findings *findings, enum gg_mode mode,
+                      const struct gg_client *client)
 {
     for (size_t i = 0; i < findings->count; i++) {
         struct gg_finding *finding = &findings->items[i];
-        if (finding->severity != GG_ERROR && (is_quiet || known.warned[finding->code]))
+        if (finding->severity != GG_ERROR && (client->is_quiet || known.warned[finding->code]))
             continue;
         if (finding->severity == GG_ERROR && mode == GG_WARN)
             finding->severity = GG_WARNING;
         gg_finding_print(STDERR_FILENO, finding, program_invocation_short_name);
+        if (client->kind == GG_SBATCH)
+            gg_job_warnings_add(finding);
     }
     for (size_t i = 0; i < findings->count; i++)
         known.warned[findings->items[i].code] = true;
@@ -147,7 +153,11 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
 {
     const struct gg_objection *refusal = gg_verdict_refusal(verdict);
     enum gg_mode mode =
-        refusal ? refusal->target->policy.submit : gg_policy_for(settings, NULL).submit;
+        submission->targets.count ? verdict->mode : gg_policy_for(settings, NULL).submit;
+    if (mode == GG_OFF)
+        return false;
+    if (refusal && mode == GG_ENFORCE && !gg_site_settings_are_whole())
+        mode = GG_LOG;
     bool is_refused = refusal && mode == GG_ENFORCE;
     if (verdict->count)
         gg_client_read_invocation(client);
@@ -166,7 +176,7 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     /* This ends the use of `submission`, whose cluster the next line may replace. */
     if (findings.count && mode != GG_LOG &&
         (verdict->count || !is_spared_warnings(&client->request, settings)))
-        tell_user(&findings, mode, client->is_quiet);
+        tell_user(&findings, mode, client);
     gg_findings_clear(&findings);
     return is_refused;
 }

@@ -26,3 +26,6 @@ uint64_t gg_group_shares(const struct gg_node_group *group, const struct gg_dema
 
 /* The fewest GPUs that each node of the job must supply. */
 uint64_t gg_least_gpus_per_node(const struct gg_demand *demand);
+
+/* All the rules, whatever the mode of each partition. gg_judge adds the modes. */
+struct gg_verdict gg_judge_rules(const struct gg_submission *submission);
