@@ -30,9 +30,15 @@ bool gg_works(const struct gg_wording *wording, const struct gg_request *request
 {
     struct gg_submission changed = *wording->submission;
     changed.request = request;
-    for (size_t i = 0; i < changed.targets.count && changed.scheduling.needs_every_partition; i++)
-        if (!gg_fits(&changed, &changed.targets.items[i]))
+    bool needs_all = changed.scheduling.needs_every_partition;
+    if (changed.targets.incomplete || (needs_all && changed.targets.has_closed))
+        return false;
+    for (size_t i = 0; i < changed.targets.count; i++) {
+        const struct gg_target *other = &changed.targets.items[i];
+        if (other != wording->objection->target &&
+            !(needs_all ? gg_fits(&changed, other) : gg_admits(&changed, &other->partition)))
             return false;
+    }
     return gg_fits(&changed, wording->objection->target) && passes_policy(wording, &changed);
 }
 

@@ -219,7 +219,7 @@ static bool read_records(struct gg_cluster *cluster)
 struct gg_cluster *gg_cluster_parse(const char *text)
 {
     struct gg_span body = gg_span(text);
-    if (!gg_span_skip(&body, GG_CLUSTER_HEADER))
+    if (!text || !gg_span_skip(&body, GG_CLUSTER_HEADER))
         return NULL;
     /* The count of lines that start with each letter. */
     size_t lines['Z' + 1] = {0};
@@ -229,7 +229,7 @@ struct gg_cluster *gg_cluster_parse(const char *text)
     struct gg_cluster *cluster = calloc(1, sizeof *cluster);
     if (!cluster)
         return NULL;
-    cluster->text = strdup(body.at);
+    cluster->text = strdup(text + strlen(GG_CLUSTER_HEADER));
     cluster->partitions = calloc(lines['P'] + 1, sizeof *cluster->partitions);
     cluster->groups = calloc(lines['N'] + 1, sizeof *cluster->groups);
     cluster->reservations = calloc(lines['R'] + 1, sizeof *cluster->reservations);

@@ -3,6 +3,8 @@
 #include "gpuguard/submit/accounts.h"
 #include "rules.h"
 
+#include <string.h>
+
 /* One even way to lay the job out. The amounts are those of each node. */
 struct layout {
     uint64_t nodes;
@@ -116,7 +118,9 @@ static bool finds_nodes(const struct gg_submission *submission,
             continue;
         }
         uint64_t gpus = gg_group_gpus(group, demand ? demand->type : "");
-        nodes += group->nodes;
+        /* select/linear does not always put nodes of different kinds together. */
+        nodes = submission->scheduling.gives_whole_nodes ? larger(nodes, group->nodes)
+                                                         : nodes + group->nodes;
         most_gpus = larger(most_gpus, gpus);
         fewest_gpus = gpus < fewest_gpus ? gpus : fewest_gpus;
         largest->cpus = larger(largest->cpus, group->cpus);
@@ -212,6 +216,11 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
         return false;
     asked.takes_whole_nodes =
         gg_takes_whole_nodes(request, target) || submission->scheduling.gives_whole_nodes;
+    if (asked.takes_whole_nodes && asked.demand && asked.demand->is_share)
+        return false;
+    /* Slurm turns --mem=0 into the partition's maximum, which a small node may not have. */
+    if (request->all_memory)
+        asked.megabytes = rules->max_mb_per_cpu ? UINT64_MAX : rules->max_mb_per_node;
     /* Without any node to look at, only the site's word that there are GPUs is left. */
     bool is_blind =
         !partition->group_count && (!asked.demand || (partition->flags & GG_PARTITION_UNSEEN));
@@ -233,6 +242,26 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
            keeps_limits(submission, partition, &asked, &given);
 }
 
+static bool has_feature(const struct gg_cluster *cluster, struct gg_span feature)
+{
+    for (size_t i = 0; i < cluster->partition_count; i++)
+        for (size_t k = 0; k < cluster->partitions[i].group_count; k++)
+            if (gg_list_has(cluster->partitions[i].groups[k].features, feature))
+                return true;
+    return false;
+}
+
+/* Slurm refuses a|b if no node at all has a, even where b would do. */
+static bool knows_choices(const struct gg_cluster *cluster, const char *constraint)
+{
+    if (!cluster || !constraint || !strchr(constraint, '|') || strpbrk(constraint, "[(&*"))
+        return true;
+    for (struct gg_span rest = gg_span(constraint), feature; gg_span_next(&rest, '|', &feature);)
+        if (!has_feature(cluster, feature))
+            return false;
+    return true;
+}
+
 static bool is_understood(const struct gg_submission *submission)
 {
     const struct gg_request *request = submission->request;
@@ -244,17 +273,33 @@ static bool is_understood(const struct gg_submission *submission)
            (request->demands[0].count && request->demands[0].scope != GG_PER_SOCKET);
 }
 
+static bool keeps_rules(const struct gg_submission *submission,
+                        const struct gg_partition *partition)
+{
+    const struct gg_request *request = submission->request;
+    const struct gg_partition_rules *rules = &partition->rules;
+    return gg_may_use(submission, partition) &&
+           !(partition->flags & (GG_PARTITION_CLOSED | GG_PARTITION_DOWN)) &&
+           within(request->minutes, rules->max_minutes) &&
+           within(request->max_nodes, rules->max_nodes) &&
+           (!request->min_nodes || request->min_nodes >= rules->min_nodes);
+}
+
+bool gg_admits(const struct gg_submission *submission, const struct gg_partition *partition)
+{
+    struct layout layout;
+    return keeps_rules(submission, partition) &&
+           lay_out(submission->request, gg_at_least_one(submission->request->min_nodes), &layout) &&
+           keeps_limits(submission, partition, &layout, &layout);
+}
+
 bool gg_fits(const struct gg_submission *submission, const struct gg_target *target)
 {
     enum { TRIED_ONE_BY_ONE = 16 };
     const struct gg_request *request = submission->request;
     const struct gg_partition *partition = &target->partition;
     const struct gg_partition_rules *rules = &partition->rules;
-    if (!is_understood(submission) || !gg_may_use(submission, partition) ||
-        (partition->flags & (GG_PARTITION_CLOSED | GG_PARTITION_DOWN)) ||
-        !within(request->minutes, rules->max_minutes) ||
-        !within(request->max_nodes, rules->max_nodes) ||
-        (request->min_nodes && request->min_nodes < rules->min_nodes))
+    if (!is_understood(submission) || !keeps_rules(submission, partition))
         return false;
 
     uint64_t least = larger(gg_at_least_one(request->min_nodes), rules->min_nodes);
@@ -262,14 +307,14 @@ bool gg_fits(const struct gg_submission *submission, const struct gg_target *tar
     /* Slurm adds nodes of its own accord only to make room for tasks, or for --gpus. */
     bool spreads =
         request->tasks || (request->demand_count && request->demands[0].scope == GG_PER_JOB);
-    if (!spreads)
-        most = least;
+    if (!spreads || request->nodes)
+        most = least < most ? least : most;
     if (request->tasks && request->tasks_per_node)
         least = larger(least, gg_divide_up(request->tasks, request->tasks_per_node));
     for (uint64_t nodes = least;
          nodes <= most && within(nodes, rules->max_nodes) && within(nodes, partition->nodes);
          nodes += nodes - least < TRIED_ONE_BY_ONE ? 1 : nodes / 2)
         if (fits_on(submission, target, nodes))
-            return true;
+            return knows_choices(submission->cluster, request->constraint);
     return false;
 }

@@ -66,11 +66,11 @@ const struct gg_objection *gg_verdict_refusal(const struct gg_verdict *verdict)
     return NULL;
 }
 
-static enum gg_certainty needed_for(const struct gg_objection *objection)
+static enum gg_certainty needed_for(const struct gg_objection *objection, enum gg_mode mode)
 {
     if (objection->severity == GG_WARNING)
         return GG_FROM_CACHE;
-    if (objection->target->policy.submit != GG_LOG)
+    if (mode != GG_LOG)
         return GG_CONFIRMED;
     /* The user sees neither, and a note is not even logged. */
     return objection->severity == GG_ERROR ? GG_RECENT : GG_FROM_CACHE;
@@ -86,7 +86,7 @@ enum gg_certainty gg_verdict_needs(const struct gg_submission *submission,
     bool needs_names = request->nodes && !gg_request_asks_for_gpu(request);
     enum gg_certainty most = needs_names ? GG_FROM_CACHE : GG_FROM_EXCERPT;
     for (size_t i = 0; i < verdict->count; i++)
-        if (needed_for(&verdict->objections[i]) > most)
-            most = needed_for(&verdict->objections[i]);
+        if (needed_for(&verdict->objections[i], verdict->mode) > most)
+            most = needed_for(&verdict->objections[i], verdict->mode);
     return most;
 }

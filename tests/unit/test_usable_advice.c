@@ -51,6 +51,7 @@ static const struct {
     {false, {PLAIN, .request.mb_per_node = 501}},
     {false, {SITE("2", ""), .request.mb_per_cpu = 32}},
     {false, {PLAIN, .request.constraint = "old"}},
+    {false, {SITE("0", "max_mb_per_node=501"), .request.all_memory = true}},
     {false, {PLAIN, .request.picks_nodes = true}},
 };
 
@@ -86,6 +87,13 @@ static const struct {
      "--gpus",
      {PLAIN, .gres = "gpu:5", .scheduling.counts_only_per_node = true}},
     {"Ask for at most 4.", "--gpus", {PLAIN, .gres = "gpu:5", .request.tasks = 1}},
+    {"No request is sure", "Add", {PLAIN, .request.constraint = "old|new"}},
+    {"No request is sure", "Add", {SITE("0", "qos=brief"), IN("gpu,other"), .request.minutes = 6}},
+    {"Add --gres=gpu:1", "sure", {PLAIN, IN("gpu,other")}},
+    {"No request is sure",
+     "Add",
+     {PLAIN, IN("gpu,other"), .scheduling.needs_every_partition = true}},
+    {"for a whole GPU", "at most", {PLAIN, .gres = "shard:9", .request.exclusive = true}},
     {"Ask for at most 1.", "--gpus", {PLAIN, .gres = "gpu:5", .request.account = "class"}},
     {"can use are: v100.", "write", {PLAIN, .gpus = "A100:1", .request.account = "class"}},
     {"Use --gres=gpu:2 in place of --gpus.",
