@@ -218,9 +218,9 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
         gg_takes_whole_nodes(request, target) || submission->scheduling.gives_whole_nodes;
     if (asked.takes_whole_nodes && asked.demand && asked.demand->is_share)
         return false;
-    /* Slurm turns --mem=0 into the partition's maximum, which a small node may not have. */
-    if (request->all_memory)
-        asked.megabytes = rules->max_mb_per_cpu ? UINT64_MAX : rules->max_mb_per_node;
+    /* Slurm refuses --mem=0 where there is a maximum. */
+    if (request->all_memory && (rules->max_mb_per_cpu || rules->max_mb_per_node))
+        return false;
     /* Without any node to look at, only the site's word that there are GPUs is left. */
     bool is_blind =
         !partition->group_count && (!asked.demand || (partition->flags & GG_PARTITION_UNSEEN));
