@@ -305,8 +305,8 @@ bool gg_fits(const struct gg_submission *submission, const struct gg_target *tar
     uint64_t least = larger(gg_at_least_one(request->min_nodes), rules->min_nodes);
     uint64_t most = request->max_nodes ? request->max_nodes : UINT32_MAX;
     /* Slurm adds nodes of its own accord only to make room for tasks, or for --gpus. */
-    bool spreads =
-        request->tasks || (request->demand_count && request->demands[0].scope == GG_PER_JOB);
+    bool counts_by_job = request->demand_count && request->demands[0].scope == GG_PER_JOB;
+    bool spreads = request->tasks || (counts_by_job && !request->tasks_per_node);
     if (!spreads || request->nodes)
         most = least < most ? least : most;
     if (request->tasks && request->tasks_per_node)

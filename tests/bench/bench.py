@@ -73,7 +73,8 @@ def measure_refusal(rounds):
 
     def loop(flags, variables):
         before = time.clock_gettime(controller)
-        took = sum(sbatch(flags, variables, 1) for _ in range(20))
+        # Slurm does not look for nodes for a job that is held.
+        took = sum(timed(["sbatch", *flags, "job.sh"], 1, **variables) for _ in range(20))
         return took / 20, (time.clock_gettime(controller) - before) * 1000 / 20
 
     samples = interleave(rounds // 5 + 1, **{name: partial(loop, *variants[name]) for name in variants})
