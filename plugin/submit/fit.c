@@ -54,6 +54,9 @@ static bool lay_out(const struct gg_request *request, uint64_t nodes, struct lay
     /* Slurm may then give the tasks more CPUs than the GPUs bring, or refuse the job. */
     if (for_gpus && for_gpus < for_tasks)
         return false;
+    /* For --mincpus, Slurm may want room for more tasks on a node, each with its GPUs. */
+    if (demand && demand->scope == GG_PER_TASK && request->cpus_per_node > for_tasks)
+        return false;
     layout->cpus = larger(larger(for_tasks, for_gpus), request->cpus_per_node);
     layout->megabytes =
         larger(request->mb_per_node, larger(gg_times(layout->cpus, request->mb_per_cpu),
@@ -282,7 +285,7 @@ static bool keeps_rules(const struct gg_submission *submission,
            !(partition->flags & (GG_PARTITION_CLOSED | GG_PARTITION_DOWN)) &&
            within(request->minutes, rules->max_minutes) &&
            within(request->max_nodes, rules->max_nodes) &&
-           (!request->min_nodes || request->min_nodes >= rules->min_nodes);
+           gg_at_least_one(request->min_nodes) >= rules->min_nodes;
 }
 
 bool gg_admits(const struct gg_submission *submission, const struct gg_partition *partition)
@@ -302,7 +305,7 @@ bool gg_fits(const struct gg_submission *submission, const struct gg_target *tar
     if (!is_understood(submission) || !keeps_rules(submission, partition))
         return false;
 
-    uint64_t least = larger(gg_at_least_one(request->min_nodes), rules->min_nodes);
+    uint64_t least = gg_at_least_one(request->min_nodes);
     uint64_t most = request->max_nodes ? request->max_nodes : UINT32_MAX;
     /* Slurm adds nodes of its own accord only to make room for tasks, or for --gpus. */
     bool counts_by_job = request->demand_count && request->demands[0].scope == GG_PER_JOB;

@@ -52,6 +52,8 @@ static const struct {
     {false, {SITE("2", ""), .request.mb_per_cpu = 32}},
     {false, {PLAIN, .request.constraint = "old"}},
     {false, {SITE("0", "max_mb_per_node=501"), .request.all_memory = true}},
+    {false, {SITE("0", "min_nodes=2")}},
+    {true, {SITE("0", "min_nodes=2"), .request.min_nodes = 2}},
     {false, {PLAIN, .request.picks_nodes = true}},
 };
 
