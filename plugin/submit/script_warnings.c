@@ -49,18 +49,37 @@ static struct gg_job_shape shape_of(const struct gg_submission *submission)
     return job;
 }
 
+/* True if the job takes all CPUs or all memory of any node that it can get there. */
+static bool fills_nodes(const struct gg_request *request, const struct gg_job_shape *job,
+                        const struct gg_partition *partition)
+{
+    uint64_t tasks = request->overcommit ? 1 : gg_at_least_one(job->tasks_per_node);
+    uint64_t cpus = gg_times(tasks, gg_at_least_one(request->cpus_per_task));
+    if (cpus < request->cpus_per_node)
+        cpus = request->cpus_per_node;
+    for (size_t i = 0; i < partition->group_count; i++) {
+        const struct gg_node_group *group = &partition->groups[i];
+        if ((!group->cpus || cpus < group->cpus) &&
+            (!group->megabytes || request->mb_per_node < group->megabytes))
+            return false;
+    }
+    return partition->group_count > 0;
+}
+
 /* False if the job may have its nodes to itself, or at least all of their GPUs. */
 static bool shares_nodes(const struct gg_submission *submission)
 {
     const struct gg_request *request = submission->request;
-    for (size_t i = 0; i < submission->targets.count; i++)
-        if (gg_takes_whole_nodes(request, &submission->targets.items[i]))
-            return false;
-    if (request->exclusive)
+    if (request->exclusive || request->all_memory || submission->scheduling.gives_whole_nodes)
         return false;
+    struct gg_job_shape job = shape_of(submission);
+    for (size_t i = 0; i < submission->targets.count; i++) {
+        const struct gg_target *target = &submission->targets.items[i];
+        if (gg_takes_whole_nodes(request, target) || fills_nodes(request, &job, &target->partition))
+            return false;
+    }
     if (!gg_request_asks_for_gpu(request) || request->demands[0].is_share)
         return true;
-    struct gg_job_shape job = shape_of(submission);
     return job.most_gpus_per_node && job.shares_gpu_nodes;
 }
 

@@ -14,7 +14,7 @@ FIXED = "srun torchrun --nnodes=$SLURM_NNODES --master_port=29500 train.py"
     ("", 'echo "ssh -L 8888:$(hostname):8888 login"\njupyter lab', "job.sh:2 has a tunnel to port 8888"),
     ("-p gpu -N2 --gres=gpu:1", FIXED, "torchrun port 29500"),
     ("", "port=8888\njupyter lab --port=$port", "Jupyter port 8888"),
-    ("", "jupyter lab --port=9999", "Jupyter port 9999"),
+    ("-c15 --mem=63000", "jupyter lab --port=9999", "Jupyter port 9999"),
     ("", "python -m visdom.server", "Visdom on its usual port 8097"),
     ("-p gpu -G1", "vllm serve model", "vLLM on its usual port 8000"),
     ("", "ray start --head", "Ray on its usual port 6379")])
@@ -25,8 +25,9 @@ def test_a_fixed_port_is_warned_of_unless_the_job_has_its_nodes_to_itself(flags,
     assert (result.status, result.codes) == (0, [])
 
 
-@pytest.mark.parametrize("words, flags", [("", "-p gpu --gres=gpu:4"), ("ports=off", "")])
-def test_no_warning_with_all_gpus_of_a_node_or_without_ports(words, flags):
+@pytest.mark.parametrize("words, flags", [
+    ("", "-p gpu --gres=gpu:4"), ("", "-c16"), ("", "--ntasks-per-node=4 -c4"), ("", "--mem=64000"), ("ports=off", "")])
+def test_no_warning_for_a_job_that_fills_its_node_or_without_ports(words, flags):
     settings(words)
     result = run(f"sbatch -H {flags} {script(FIXED)}")
     assert (result.status, result.codes) == (0, [])

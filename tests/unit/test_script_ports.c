@@ -74,6 +74,8 @@ static const struct sample_job silent[] = {
     {IN("gpu"), .gres = "gpu:4", FIXED},
     {IN("gpu"), .gres = "gpu:v100:2", FIXED},
     {IN("gpu"), .gres = "gpu:1", .cluster = "", FIXED},
+    {.request.all_memory = true, FIXED},
+    {.scheduling.gives_whole_nodes = true, FIXED},
     {"ports=off", FIXED},
     {"ports_per_job=8", .script = "vllm serve m"},
     {"port_vars=A_PORT,B_PORT", .script = "vllm serve m"},
