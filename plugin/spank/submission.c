@@ -168,6 +168,12 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     gg_word_verdict(submission, verdict, &client->invocation, settings, &findings);
     if (!is_refused)
         gg_warn_of_script(submission, &client->invocation, settings, &findings);
+    /* A job's size may show that it has its nodes to itself. It is read only where that matters. */
+    if (!verdict->count && gg_findings_have(&findings, GG_DEFAULT_PORT)) {
+        gg_client_read_needs(client);
+        gg_findings_clear(&findings);
+        gg_warn_of_script(submission, &client->invocation, settings, &findings);
+    }
     if (!is_refused)
         gg_warn_of_inherited(submission, &client->invocation, &findings);
     if (refusal)
