@@ -22,6 +22,7 @@ bool gg_job_operand_parse(const char *typed, struct gg_job_operand *operand)
     /* sbatch --parsable adds the cluster's name where there are several. */
     gg_span_next(&cluster, ';', &rest);
     operand->name = gg_escaped_part(rest.at, rest.length);
+    operand->cluster = gg_escaped_part(cluster.at, cluster.length);
     bool is_valid = gg_span_take_number(&rest, &id) && id && id < UINT32_MAX;
     operand->mark = (char)(rest.length ? rest.at[0] : '\0');
     if (operand->mark)
@@ -50,12 +51,25 @@ static void tell_reason(const struct gg_job_operand *operand, const struct gg_jo
                   operand->name.text, gg_escaped(job->reason).text, start);
 }
 
+static bool is_elsewhere(const struct gg_job_operand *operand, const struct gg_job_state *job)
+{
+    return operand->cluster.text[0] && job->cluster[0] &&
+           !gg_span_is_any_case(gg_span(job->cluster), operand->cluster.text);
+}
+
+static bool is_worth_waiting_for(const struct gg_job_operand *operand,
+                                 const struct gg_job_state *job)
+{
+    return (job->state == GG_JOB_WAITING || job->is_suspended) && !job->never_starts &&
+           job->user == getuid() && !is_elsewhere(operand, job);
+}
+
 struct gg_job_state gg_job_operand_await(const struct gg_job_operand *operand)
 {
     struct gg_job_state job = gg_job_operand_find(operand);
     char told[sizeof job.reason] = "";
     unsigned silences = 0;
-    for (long pause = FIRST_PAUSE_MS; job.state == GG_JOB_WAITING && job.user == getuid();) {
+    for (long pause = FIRST_PAUSE_MS; is_worth_waiting_for(operand, &job);) {
         if (job.reason[0] && strcmp(job.reason, told) != 0)
             tell_reason(operand, &job);
         memcpy(told, job.reason, sizeof told);
@@ -75,10 +89,17 @@ bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_
     const char *name = operand->name.text;
     if (job->state == GG_JOB_UNANSWERED)
         gg_could_not("cannot reach Slurm %s's controller from here", gg_slurm_release().text);
+    else if (is_elsewhere(operand, job))
+        gg_could_not("job %s is on cluster %s: run this on one of its login nodes", name,
+                     operand->cluster.text);
     else if (job->state == GG_JOB_UNKNOWN)
         gg_could_not("Slurm knows no job %s", name);
     else if (job->user != getuid())
         gg_could_not("job %s is another user's", name);
+    else if (job->never_starts)
+        gg_could_not("job %s will never start (%s)", name, gg_escaped(job->reason).text);
+    else if (job->is_suspended)
+        gg_could_not("job %s is suspended. To wait for it, add --wait", name);
     else if (job->state == GG_JOB_WAITING)
         gg_could_not("job %s is still waiting. To wait with it, add --wait", name);
     else if (job->state == GG_JOB_OVER || job->is_ending)

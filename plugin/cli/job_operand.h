@@ -4,7 +4,8 @@
 #include "gpuguard/slurm/controller.h"
 
 struct gg_job_operand {
-    struct gg_label name; /* escaped, for messages */
+    struct gg_label name;    /* escaped, for messages */
+    struct gg_label cluster; /* likewise; empty if none was named */
     uint32_t id;
     char mark;
     uint32_t index;

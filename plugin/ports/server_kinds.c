@@ -157,9 +157,14 @@ bool gg_server_is_web(const struct gg_server *server)
 
 enum gg_readiness gg_servers_readiness(const struct gg_servers *servers, struct gg_range range)
 {
+    /* The other kinds have processes that never listen. */
+    unsigned starting =
+        servers->running_kinds & (1U << GG_SERVER_JUPYTER | 1U << GG_SERVER_VISDOM |
+                                  1U << GG_SERVER_TENSORBOARD | 1U << GG_SERVER_STREAMLIT);
     enum gg_readiness readiness = GG_NOT_READY;
     for (size_t i = 0; i < servers->count; i++) {
         const struct gg_server *server = &servers->items[i];
+        starting &= ~(1U << server->kind);
         bool has_own_port = server->port >= range.first && server->port < range.last;
         if (server->kind == GG_SERVER_JUPYTER && server->password == GG_PASSWORD_UNKNOWN)
             return GG_PERHAPS_READY;
@@ -168,7 +173,7 @@ enum gg_readiness gg_servers_readiness(const struct gg_servers *servers, struct 
         else if (server->kind == GG_SERVER_UNKNOWN && readiness == GG_NOT_READY)
             readiness = GG_PERHAPS_READY;
     }
-    return readiness;
+    return starting && readiness != GG_NOT_READY ? GG_MORE_TO_COME : readiness;
 }
 
 void gg_check_readiness(enum gg_readiness readiness, unsigned seconds, struct gg_findings *findings)

@@ -183,6 +183,17 @@ static const struct gg_server *listener_at(DIR *folder, const char *name,
     return NULL;
 }
 
+/* Makes a relative path absolute, for ssh. False until the socket is there. */
+static bool find_socket(struct gg_server *server)
+{
+    char path[PATH_MAX];
+    char real[PATH_MAX];
+    if (server->socket[0] == '/')
+        return access(server->socket, F_OK) == 0;
+    gg_format(path, sizeof path, "/proc/%d/cwd/%s", server->pid, server->socket);
+    return realpath(path, real) && gg_format(server->socket, sizeof server->socket, "%s", real);
+}
+
 static void add_process(int pid, struct search *search)
 {
     char path[32];
@@ -209,8 +220,9 @@ static void add_process(int pid, struct search *search)
     }
     struct gg_server on_socket = {.pid = pid};
     gg_server_identify(&on_socket, command_line.text, environment.text);
+    search->found.running_kinds |= 1U << on_socket.kind;
     if (!has_port && on_socket.kind == GG_SERVER_JUPYTER &&
-        add_jupyter_record(&on_socket, environment.text) && access(on_socket.socket, F_OK) == 0)
+        add_jupyter_record(&on_socket, environment.text) && find_socket(&on_socket))
         add_server(&search->found, &on_socket);
     free(command_line.data);
     free(environment.data);

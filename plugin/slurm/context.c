@@ -24,7 +24,7 @@ static const struct gg_field fields[] = {
     FIELD("partition", partition),
     FIELD("boot", boot),
     FIELD("root", root),
-    FIELD("batch", is_in_batch_job),
+    FIELD("log", writes_to_log),
     FIELD("holds", grant.holds),
     FIELD("share", grant.is_share),
     FIELD("asked", grant.job_asked),

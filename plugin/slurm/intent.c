@@ -19,6 +19,7 @@ static const struct gg_field fields[] = {
     FIELD("het", is_heterogeneous),
     FIELD("container", has_container),
     FIELD("task-prolog", has_task_prolog),
+    FIELD("output", has_output_file),
     FIELD("total", total_gpus),
     FIELD("cuda", cuda_list),
     FIELD("rocr", rocr_list),

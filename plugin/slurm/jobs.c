@@ -73,6 +73,8 @@ static void describe(const slurm_job_info_t *record, struct gg_job_state *job)
         .state = state == JOB_PENDING ? GG_JOB_WAITING : GG_JOB_OVER,
         .id = id_of(record),
         .user = record->user_id,
+        .is_suspended = state == JOB_SUSPENDED,
+        .never_starts = state == JOB_PENDING && record->state_reason == WAIT_DEP_INVALID,
         .is_ending = record->job_state & JOB_COMPLETING,
         .expected_start = record->start_time,
     };
@@ -97,6 +99,9 @@ static int find_job(void *context)
         if (may_include || is_wanted(record, search->job, search->mark, search->index))
             describe(record, &search->found);
     }
+    const slurm_conf_t *conf = gg_slurm_conf();
+    gg_span_copy(gg_span(conf ? conf->cluster_name : NULL), search->found.cluster,
+                 sizeof search->found.cluster);
     return 0;
 }
 

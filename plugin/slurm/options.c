@@ -158,6 +158,7 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
     client->joins_other_job =
         client->is_step && number_of("jobid") != gg_env_number(environ, "SLURM_JOB_ID");
     client->is_quiet = host.is_set(host.options, "quiet");
+    client->has_output_file = is_srun && host.is_set(host.options, "output");
     client->has_task_prolog = is_srun && host.is_set(host.options, "task-prolog");
     read_demands(&client->request);
     if (client->is_step)

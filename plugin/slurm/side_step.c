@@ -38,8 +38,7 @@ static void forget_surroundings(void)
     }
 }
 
-static void become_srun(const struct gg_job_state *job, const char *const *words,
-                        bool is_for_job_log)
+static void become_srun(const struct gg_job_state *job, const char *const *words)
 {
     char self[PATH_MAX];
     char id[16];
@@ -49,6 +48,7 @@ static void become_srun(const struct gg_job_state *job, const char *const *words
         return;
     gg_format(id, sizeof id, "%u", job->id);
     gg_format(name, sizeof name, "gpuguard-%s", words[0]);
+    bool is_for_job_log = gg_output_is_job_log();
     forget_surroundings();
     setenv(ORIGIN, host.nodename, 1);
     if (is_for_job_log)
@@ -84,11 +84,9 @@ struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
         setpgid(0, 0);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         dup2(messages, STDERR_FILENO);
-        /* Whether the output is a job's log is judged by the caller's stdout. */
-        bool is_for_job_log = gg_output_is_job_log();
         dup2(output, STDOUT_FILENO);
         if (getppid() == parent)
-            become_srun(job, words, is_for_job_log);
+            become_srun(job, words);
         gg_write_all(STDERR_FILENO, "cannot run srun\n", strlen("cannot run srun\n"));
         _exit(NOT_STARTED);
     }
@@ -114,7 +112,8 @@ const char *gg_side_step_origin(void)
 bool gg_output_is_job_log(void)
 {
     struct gg_job_context context;
-    bool is_in_batch_job = gg_context_inherited(environ, &context) && context.is_in_batch_job;
+    bool writes_to_log = gg_context_inherited(environ, &context) && context.writes_to_log;
     gg_context_free(&context);
-    return getenv(FOR_JOB_LOG) || (is_in_batch_job && !isatty(STDOUT_FILENO));
+    /* A terminal proves nothing: srun --unbuffered gives one to a task whose output is a file. */
+    return writes_to_log || getenv(FOR_JOB_LOG);
 }

@@ -92,6 +92,7 @@ struct gg_task_variables gg_task_variables_read(char *const *environment, uint32
         .job_for_signals = shown,
         .is_heterogeneous = is_heterogeneous,
         .is_restarted = gg_env_number(environment, "SLURM_RESTART_COUNT") > 0,
+        .has_output_file = kind == GG_STEP_BATCH || intent->has_output_file,
         .run_key = run_key(environment, intent),
         .partition = gg_env(environment, "SLURM_JOB_PARTITION"),
         .user = gg_env(environment, "SLURM_JOB_USER"),

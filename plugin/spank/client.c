@@ -35,6 +35,7 @@ static void pass_on_intent(const struct gg_client *client, bool readable, unsign
     struct gg_intent intent = gg_intent_read(environ);
     add_check(&intent, client, component);
     gg_intent_add_environment(&intent, environ);
+    intent.has_output_file = client->has_output_file;
     intent.has_task_prolog = client->has_task_prolog;
     const struct gg_demand *demand = gg_request_sole_demand(request);
     bool has_total = demand && demand->scope == GG_PER_JOB && component == 0;

@@ -130,7 +130,7 @@ static struct gg_job_gpus inherit(const struct gg_task *task, struct gg_job_cont
     struct gg_job_context earlier;
     bool is_whole = gg_context_inherited(task->environment, &earlier);
     struct gg_job_gpus gpus = {0};
-    context->is_in_batch_job = task->step->kind == GG_STEP_BATCH || earlier.is_in_batch_job;
+    context->writes_to_log = task->variables.has_output_file || earlier.writes_to_log;
     if (!task->launch.is_batch && earlier.leader == context->leader)
         context->batch_port = earlier.batch_port;
     if (is_whole && earlier.job == context->job && strcmp(earlier.node, context->node) == 0)

@@ -73,11 +73,30 @@ def test_a_server_without_a_password_on_the_network_is_a_warning():
 def test_a_token_stays_out_of_logs(syslog):
     Path("token").write_text("hunter2")
     result = batch(script(f"{JUPYTER} 2>/dev/null &", "gpuguard ports --wait; gpuguard ports --json | cat",
-                          "srun --overlap gpuguard ports; gpuguard ports $SLURM_JOB_ID",
+                          "srun --overlap --unbuffered gpuguard ports; gpuguard ports $SLURM_JOB_ID",
                           "env -i PATH=$PATH SLURM_CONF=$SLURM_CONF gpuguard ports $SLURM_JOB_ID >from-login"),
                    HOME=os.getcwd(), JUPYTER_TOKEN="hunter2")
     assert result.out.count("kept out of the job's output") == 3 and result.codes == []
     assert "hunter2" not in result.out + "".join(syslog()) and "?token=hunter2" in Path("from-login").read_text()
+    must(f"srun -o log sh -c '{JUPYTER} 2>/dev/null & gpuguard ports --wait; kill $!'", HOME=os.getcwd())
+    assert "kept out" in Path("log").read_text() and "token=" not in Path("log").read_text()
+
+
+def test_the_wait_includes_a_notebook_that_starts_beside_a_quicker_server():
+    job = submit(script(f"{LISTEN} $((GPUGUARD_PORT_FIRST + 7)) & {JUPYTER} --sock=relative.sock"), HOME=os.getcwd())
+    result = run(f"gpuguard ports --wait {job}", timeout=300)
+    assert f":{os.getcwd()}/relative.sock " in result.out and "token=" in result.out and "http.server" in result.out
+
+
+@needs_root
+def test_a_job_that_cannot_be_waited_for_says_so_at_once():
+    job, _ = hold()
+    assert "is on cluster elsewhere" in run(f"gpuguard ports --wait '{job};elsewhere'").err
+    follower = submit(f"--dependency=afterok:{job} --wrap true")
+    must(f"scontrol suspend {job}")
+    assert "is suspended" in run(f"gpuguard ports {job}").err
+    end(job)
+    assert "will never start" in run(f"gpuguard ports --wait {follower}").err
 
 
 @needs_root

@@ -139,8 +139,20 @@ START_TEST(a_wait_ends_with_the_jobs_server)
 }
 END_TEST
 
+START_TEST(a_wait_goes_on_while_a_notebook_starts_beside_another_server)
+{
+    struct gg_server server = identified("tensorboard", 6006);
+    struct gg_servers servers = {.count = 1, .items = &server};
+    servers.running_kinds = 1U << GG_SERVER_TENSORBOARD | 1U << GG_SERVER_MLFLOW;
+    ck_assert_int_eq(gg_servers_readiness(&servers, (struct gg_range){0}), GG_READY);
+    servers.running_kinds |= 1U << GG_SERVER_JUPYTER;
+    ck_assert_int_eq(gg_servers_readiness(&servers, (struct gg_range){0}), GG_MORE_TO_COME);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_wait_goes_on_while_a_notebook_starts_beside_another_server);
     ADD_TABLE(tests, a_server_is_known_by_its_program, programs);
     ADD_TABLE(tests, a_listening_socket_is_read, sockets);
     tcase_add_test(tests, jupyters_record_counts_only_for_its_own_port);

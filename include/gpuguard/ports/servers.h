@@ -38,6 +38,7 @@ struct gg_server {
 struct gg_servers {
     size_t count;
     struct gg_server *items;
+    unsigned running_kinds;   /* a bit for the kind of each process, whether it listens or not */
     struct gg_port_set taken; /* by anyone on this node */
 };
 
@@ -61,8 +62,13 @@ bool gg_server_from_socket_line(struct gg_span line, struct gg_server *server, u
 
 /* True for a server that is known to have pages for a browser. */
 bool gg_server_is_web(const struct gg_server *server);
-/* Perhaps: only an unknown program listens, or Jupyter has not yet written its token down. */
-enum gg_readiness { GG_NOT_READY, GG_PERHAPS_READY, GG_READY };
+enum gg_readiness {
+    GG_NOT_READY,
+    GG_MORE_TO_COME,  /* something listens, and a known server is still starting */
+    GG_PERHAPS_READY, /* only an unknown program listens, or Jupyter has not written its token down
+                       */
+    GG_READY,
+};
 enum gg_readiness gg_servers_readiness(const struct gg_servers *servers, struct gg_range range);
 /* Finds no-server, for a job that was waited for so long. */
 void gg_check_readiness(enum gg_readiness readiness, unsigned seconds,

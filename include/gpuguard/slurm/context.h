@@ -12,9 +12,9 @@ struct gg_job_context {
     uint32_t leader; /* the first component's id in a heterogeneous job, and else `job` */
     const char *node;
     const char *partition;
-    uint64_t boot;        /* tells this host from others, also inside a container */
-    uint64_t root;        /* gg_root_fingerprint outside any container */
-    bool is_in_batch_job; /* the batch script, or a step that it started */
+    uint64_t boot;      /* tells this host from others, also inside a container */
+    uint64_t root;      /* gg_root_fingerprint outside any container */
+    bool writes_to_log; /* a batch script, an srun with --output, or a step that either started */
     struct gg_grant grant;
     struct gg_layout layout;
 

@@ -21,6 +21,9 @@ struct gg_job_state {
     uint32_t id;
     uint32_t user;
     char first_node[256];
+    char cluster[128]; /* the one that was asked */
+    bool is_suspended;
+    bool never_starts;     /* it waits for what can no longer happen */
     bool is_ending;        /* it still holds its nodes, and takes no more steps */
     char reason[200];      /* why it waits, or how it ended; empty if Slurm does not say yet */
     time_t expected_start; /* or 0 */

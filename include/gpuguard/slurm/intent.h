@@ -17,8 +17,9 @@ struct gg_intent {
     bool is_heterogeneous; /* srun has several components */
     bool has_container;    /* a container plugin's option was given */
     bool has_task_prolog;
-    unsigned total_gpus; /* the count of --gpus */
-    uint64_t cuda_list;  /* gg_list_fingerprint of the lists that the user had */
+    bool has_output_file; /* srun was given --output */
+    unsigned total_gpus;  /* the count of --gpus */
+    uint64_t cuda_list;   /* gg_list_fingerprint of the lists that the user had */
     uint64_t rocr_list;
 };
 

@@ -16,5 +16,5 @@ void gg_side_step_free(struct gg_side_step_result *result);
 
 /* In such a step, the host that started it. Else NULL. */
 const char *gg_side_step_origin(void);
-/* True if this process's output most likely ends in a batch job's output file. */
+/* True if this process's output most likely ends in a job's output file. */
 bool gg_output_is_job_log(void);

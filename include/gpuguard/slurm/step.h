@@ -15,6 +15,7 @@ struct gg_task_variables {
     uint32_t job_for_signals; /* the id under which the controller knows the whole step */
     bool is_heterogeneous;
     bool is_restarted;
+    bool has_output_file;
     uint64_t run_key;      /* tells this run on this node from any other with the same job id */
     const char *partition; /* this and `user` may be NULL */
     const char *user;
