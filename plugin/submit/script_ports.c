@@ -132,14 +132,19 @@ static struct reading read_script(const struct gg_script *script, unsigned liste
     struct gg_script_reader *reader = gg_script_reader_new(script);
     if (!reader)
         return reading;
+    bool has_master = gg_mentions(script->text, "MASTER_PORT");
+    bool has_gradio = gg_mentions(script->text, gg_listener(GG_GRADIO)->variable);
+    bool has_tunnel = (listeners & 1U << GG_JUPYTER) && gg_mentions(script->text, "ssh ");
     gg_script_reader_assume(reader, "JUPYTER_PORT", GG_OWN_JUPYTER_PORT);
     for (const struct gg_command *command; (command = gg_script_next_command(reader));) {
         for (enum gg_listener_id id = 0; id < GG_LISTENER_COUNT; id++)
             if (listeners & 1U << id)
                 note_start(id, gg_start_of(id, reader, nodes), command, &reading);
-        note_variable(reader, "MASTER_PORT", &master);
-        note_variable(reader, gg_listener(GG_GRADIO)->variable, &gradio);
-        if (listeners & 1U << GG_JUPYTER)
+        if (has_master)
+            note_variable(reader, "MASTER_PORT", &master);
+        if (has_gradio)
+            note_variable(reader, gg_listener(GG_GRADIO)->variable, &gradio);
+        if (has_tunnel)
             note_tunnel(reader, &reading);
     }
     if (!gg_is_named_host(gg_reader_value_of(reader, gg_span("MASTER_ADDR"))))
