@@ -9,7 +9,8 @@ const char *gg_env(char *const *environment, const char *name)
 {
     size_t length = strlen(name);
     for (; environment && *environment; environment++)
-        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+        if (**environment == name[0] && strncmp(*environment, name, length) == 0 &&
+            (*environment)[length] == '=')
             return *environment + length + 1;
     return NULL;
 }
