@@ -86,6 +86,8 @@ static struct launch launch_in(const struct gg_command *command, const struct gg
     launch.copies = copies_of(before, job);
     launch.is_alone = launch.copies == 1 && !command->is_in_background &&
                       !command->is_in_subshell && !job->gpus_are_by_task;
+    /* The text of bash -c may hold further commands. */
+    launch.is_alone &= !gg_mentions(command->text, ";,&,|,\n");
     return launch;
 }
 
@@ -160,7 +162,7 @@ void gg_warn_of_launcher(const struct gg_script *script, const struct gg_job_sha
         if (launch.is_alone && launch.processes && launch.processes < gpus)
             too_few = too_few.launcher ? too_few : launch;
         else
-            may_use_all |= launch.launcher || command->is_in_background;
+            may_use_all |= gg_command_may_use_gpus(command) || command->is_in_background;
     }
     free(reader);
     if (too_few.launcher && !may_use_all)

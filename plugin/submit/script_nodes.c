@@ -4,23 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Programs that stay on their node. Any other, such as the user's own script, may call srun. */
-#define HELPERS                                                                                    \
-    "export,unset,set,cd,pushd,popd,pwd,echo,printf,date,hostname,whoami,which,env,printenv,ls,"   \
-    "cat,mkdir,cp,mv,rm,ln,tar,unzip,rsync,touch,tee,grep,head,tail,sleep,wait,exit,ulimit,umask," \
-    "module,ml,conda,mamba,activate,deactivate,pip,pip3,nvidia-smi,nvcc,wandb,[,[[,test,true"
-
 /* Signs that a program reaches the other nodes by itself. */
 #define REACHES_OUT                                                                                \
     "srun,mpi,MPI,ssh,pdsh,clush,aprun,ibrun,hostfile,dask,parsl,submitit,ray ,deepspeed,horovod," \
     "launcher"
-
-static bool is_helper(const struct gg_command *command)
-{
-    if (gg_list_has("source,.,eval", command->name))
-        return gg_mentions(command->source, "activate,conda,bashrc,profile,module");
-    return !command->name.length || gg_list_has(HELPERS, command->name);
-}
 
 static bool is_python(const struct gg_command *command)
 {
@@ -42,7 +29,7 @@ void gg_warn_of_idle_nodes(const struct gg_script *script, const struct gg_job_s
         if (gg_command_only_prints(command) && !gg_mentions(command->source, "$(,`"))
             continue;
         is_sure = !gg_mentions(command->source, REACHES_OUT) &&
-                  (is_python(command) || is_helper(command));
+                  (is_python(command) || gg_command_is_helper(command));
         /* A Python program that is given the nodes' names may well use them. */
         if (is_python(command) && !gg_mentions(command->text, "torchrun,torch.distributed"))
             is_sure &= !gg_mentions(command->source, "NODELIST,slurm,SLURM_NNODES,NUM_NODES");

@@ -25,5 +25,9 @@ void gg_warn_of_idle_nodes(const struct gg_script *script, const struct gg_job_s
 void gg_warn_of_ports(const struct gg_script *script, unsigned port_vars,
                       struct gg_findings *findings);
 
+/* True for a program that is known to start no work, such as cd or module. */
+bool gg_command_is_helper(const struct gg_command *command);
+bool gg_command_may_use_gpus(const struct gg_command *command);
+
 /* True if `text` has any of the comma-separated `parts`. */
 bool gg_mentions(struct gg_span text, const char *parts);
