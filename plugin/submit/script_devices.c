@@ -90,8 +90,10 @@ void gg_warn_of_devices(const struct gg_script *script, const struct gg_job_shap
     bool ids_are_the_nodes = devices_are_open && gpus && job->shares_gpu_nodes;
     struct change found = {NO_HARM, 0, {""}};
     bool is_used = false;
+    bool gpus_were_used = false;
     struct gg_script_reader *reader = gg_script_reader_new(script);
     for (const struct gg_command *command; (command = gg_script_next_command(reader));) {
+        gpus_were_used |= gg_command_may_use_gpus(command);
         if (gg_command_only_prints(command))
             continue;
         bool names_list = gg_span_find(command->source, LIST) >= 0;
@@ -102,6 +104,9 @@ void gg_warn_of_devices(const struct gg_script *script, const struct gg_job_shap
         if (!found.harm && names_list && !command->may_be_skipped) {
             found = change_by(command, gpus, ids_are_the_nodes);
             is_used = false;
+            /* Hiding the GPUs once a program has had them is on purpose. */
+            if (found.harm == HIDES_ALL && gpus_were_used)
+                found.harm = NO_HARM;
         }
         is_used |= !only_assigns;
     }
