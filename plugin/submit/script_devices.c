@@ -47,10 +47,13 @@ static struct change change_by(const struct gg_command *command, uint64_t gpus,
     bool lasts = !command->is_in_subshell && !command->is_in_loop &&
                  (!command->name.length || gg_list_has("export,unset", command->name));
     struct change change = {NO_HARM, command->line, {""}};
+    /* What follows any other program is only its arguments. */
+    bool sets_arguments = gg_list_has("export,declare,typeset,readonly", command->name);
+    const char *program = gg_command_from_program(command).at;
     for (size_t i = 0; i < command->word_count && !change.harm; i++) {
         struct gg_span word = command->words[i];
         struct gg_span list;
-        if (find_list(word, &list))
+        if ((sets_arguments || word.at < program) && find_list(word, &list))
             change.harm = harm_of_list(list, gpus, ids_are_the_nodes);
         else if (ids_are_the_nodes && gg_span_is(command->name, "unset") && gg_span_is(word, LIST))
             change.harm = SHOWS_ALL;

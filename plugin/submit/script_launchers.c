@@ -24,24 +24,34 @@ struct launch {
     bool is_alone;      /* it runs once, in the foreground, with all the job's GPUs */
 };
 
+/* The launchers' options that take no value. */
+#define SWITCHES                                                                                   \
+    "-m,--module,--standalone,--no-python,--no_python,--run-path,--run_path,--use-env,--use_env,"  \
+    "--no_local_rank,--multi_gpu,--multi-gpu,--use_deepspeed,--use_fsdp,--debug,-q,--quiet"
+
 /* The launcher's own options end at the program that it starts, which may have the same flags. */
 static struct gg_span own_options(struct gg_span rest)
 {
     struct gg_span options = rest;
-    for (struct gg_span word; gg_span_next_word(&rest, &word);)
-        if (word.length > 3 && gg_span_is(gg_span_from(word, word.length - 3), ".py"))
+    bool expects_value = false;
+    for (struct gg_span word; gg_span_next_word(&rest, &word);) {
+        bool is_flag = word.at[0] == '-';
+        bool is_file = word.length > 3 && gg_span_is(gg_span_from(word, word.length - 3), ".py");
+        if (is_file || !(is_flag || expects_value || gg_span_is(word, "launch")))
             return (struct gg_span){options.at, (size_t)(word.at - options.at)};
+        expects_value = is_flag && gg_span_find(word, "=") < 0 && !gg_list_has(SWITCHES, word);
+    }
     return options;
 }
 
-static uint64_t processes_of(const struct launcher *launcher, struct gg_span options,
+static uint64_t processes_of(const struct launcher *launcher, struct gg_span arguments,
                              const struct gg_job_shape *job)
 {
     struct gg_span value;
     uint64_t count = 0;
-    if (!gg_find_flag_value(options, launcher->count_flags, &value) ||
+    if (!gg_find_flag_value(own_options(arguments), launcher->count_flags, &value) ||
         (launcher->counts_all_nodes &&
-         (job->least_nodes > 1 || gg_mentions(options, "machine,cpu"))))
+         (job->least_nodes > 1 || gg_mentions(arguments, "machine,cpu"))))
         return 0;
     if (gg_list_has("gpu,auto", value))
         return job->gpus_are_exact && !job->gpus_are_by_task ? job->most_gpus_per_node : 0;
@@ -69,20 +79,17 @@ static uint64_t copies_of(struct gg_span before, const struct gg_job_shape *job)
 static struct launch launch_in(const struct gg_command *command, const struct gg_job_shape *job)
 {
     struct launch launch = {.line = command->line};
-    /* These only handle the launcher's name as text, or hand it to another job. */
-    if (!command->name.length || gg_command_only_prints(command) ||
-        gg_list_has("export,local,declare,readonly,alias,which,pip,pip3,sbatch", command->name))
-        return launch;
-    struct gg_span rest = command->text;
+    struct gg_span rest = gg_command_from_program(command);
     struct gg_span word;
-    while (!launch.launcher && gg_span_next_word(&rest, &word))
-        for (size_t i = 0; i < GG_COUNT(launchers); i++)
-            if (gg_span_is(gg_program_name(word), launchers[i].program))
-                launch.launcher = &launchers[i];
+    if (!gg_span_next_word(&rest, &word))
+        return launch;
+    for (size_t i = 0; i < GG_COUNT(launchers); i++)
+        if (gg_span_is(gg_program_name(word), launchers[i].program))
+            launch.launcher = &launchers[i];
     if (!launch.launcher || command->may_be_skipped || gg_mentions(command->text, "gloo"))
         return launch;
     struct gg_span before = {command->text.at, (size_t)(word.at - command->text.at)};
-    launch.processes = processes_of(launch.launcher, own_options(rest), job);
+    launch.processes = processes_of(launch.launcher, rest, job);
     launch.copies = copies_of(before, job);
     launch.is_alone = launch.copies == 1 && !command->is_in_background &&
                       !command->is_in_subshell && !job->gpus_are_by_task;

@@ -28,6 +28,8 @@ void gg_warn_of_ports(const struct gg_script *script, unsigned port_vars,
 /* True for a program that is known to start no work, such as cd or module. */
 bool gg_command_is_helper(const struct gg_command *command);
 bool gg_command_may_use_gpus(const struct gg_command *command);
+/* The command's text from its program on, past assignments and wrappers such as srun or python. */
+struct gg_span gg_command_from_program(const struct gg_command *command);
 
 /* True if `text` has any of the comma-separated `parts`. */
 bool gg_mentions(struct gg_span text, const char *parts);
