@@ -16,6 +16,8 @@ enum gg_block {
 
 struct gg_variable {
     struct gg_span name;
+    bool is_set_by_function; /* any later command may then change it */
+    bool is_final;           /* the rest of the script is known to leave it alone */
     size_t length;
     char value[GG_VALUE_MAX];
 };
@@ -35,6 +37,7 @@ struct gg_script_reader {
     bool follows_signature; /* so did the name of a function */
     bool expects_pattern;   /* of a case */
 
+    bool function_may_set_any;
     size_t variable_count;
     size_t expanded; /* bytes, in all */
     char text[GG_COMMAND_TEXT_MAX];
@@ -60,6 +63,6 @@ struct gg_span gg_name_at_front(struct gg_span text);
 struct gg_span gg_reader_value_of(struct gg_script_reader *reader, struct gg_span name);
 /* Notes what the reader's present command does to variables. */
 void gg_reader_note_variables(struct gg_script_reader *reader);
-/* Forgets each variable that `text` names. */
+/* Forgets each variable that `text`, a part of the script, names. */
 void gg_reader_forget_named(struct gg_script_reader *reader, struct gg_span text);
 bool gg_reader_is_in(const struct gg_script_reader *reader, enum gg_block block);
