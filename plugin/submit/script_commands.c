@@ -222,6 +222,10 @@ static void take_ending(struct gg_script_reader *reader)
     struct gg_span *rest = &reader->rest;
     /* After && or ||, the command may stand on the next line. */
     bool keeps_test = reader->follows_test && !reader->command.word_count;
+    /* A script counts on its cd to work, so that is no test. */
+    if (!reader->follows_test && gg_list_has("cd,pushd", reader->command.name) &&
+        gg_span_skip(rest, "&&"))
+        return;
     reader->follows_test = gg_span_skip(rest, "&&") || gg_span_skip(rest, "||");
     if (reader->follows_test || !rest->length)
         return;
@@ -251,12 +255,12 @@ const struct gg_command *gg_script_next_command(struct gg_script_reader *reader)
             gg_reader_is_in(reader, GG_BLOCK_CASE) || gg_reader_is_in(reader, GG_BLOCK_FUNCTION);
         command->is_in_loop = gg_reader_is_in(reader, GG_BLOCK_LOOP);
         command->is_in_subshell = gg_reader_is_in(reader, GG_BLOCK_SUBSHELL);
-        take_ending(reader);
-        if (!command->word_count)
-            continue;
         command->name = command->assignment_count < command->word_count
                             ? gg_program_name(command->words[command->assignment_count])
                             : gg_span("");
+        take_ending(reader);
+        if (!command->word_count)
+            continue;
         gg_reader_note_variables(reader);
         if (gg_span_is(command->name, "exit") && !command->may_be_skipped && !reader->depth &&
             !command->is_in_subshell)

@@ -56,10 +56,45 @@ static bool is_in_second_script(const struct gg_script *script, const struct gg_
            ignored->why == GG_AFTER_COMMAND;
 }
 
+static bool names_arguments(const char *start, const char *end)
+{
+    return gg_mentions((struct gg_span){start, (size_t)(end - start)},
+                       "$@,$*,$1,$2,${@,${*,${1,${2,${!,getopts,BASH_ARGV");
+}
+
+/* Takes `text` up to the end of its next part in single quotes, and gives that part. */
+static bool next_single_quoted(struct gg_span *text, struct gg_span *quoted)
+{
+    bool is_in_double_quotes = false;
+    while (text->length) {
+        char sign = text->at[0];
+        *text = gg_span_from(*text, sign == '\\' ? 2 : 1);
+        if (sign == '"')
+            is_in_double_quotes = !is_in_double_quotes;
+        if (sign == '\'' && !is_in_double_quotes)
+            return gg_span_next(text, '\'', quoted) && text->at;
+    }
+    return false;
+}
+
+/* A $1 in single quotes belongs to a program such as awk, unless the shell runs that text. */
 static bool may_read_arguments(const struct gg_script *script)
 {
-    return !gg_script_is_for_a_shell(script) ||
-           gg_mentions(script->text, "$@,$*,$1,$2,${@,${*,${1,${2,${!,getopts,BASH_ARGV");
+    struct gg_script_reader *reader = gg_script_reader_new(script);
+    if (!reader)
+        return true;
+    bool may_read = false;
+    const char *unchecked = script->text.at;
+    for (const struct gg_command *command; (command = gg_script_next_command(reader));) {
+        if (gg_list_has("eval,trap,alias", command->name))
+            continue;
+        for (struct gg_span rest = command->source, quoted; next_single_quoted(&rest, &quoted);) {
+            may_read |= names_arguments(unchecked, quoted.at);
+            unchecked = quoted.at + quoted.length;
+        }
+    }
+    free(reader);
+    return may_read || names_arguments(unchecked, script->text.at + script->text.length);
 }
 
 /* Programs have flags such as --gpus too. Only --gres is Slurm's alone. */
