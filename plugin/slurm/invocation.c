@@ -8,6 +8,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct command_line {
@@ -18,11 +19,14 @@ struct command_line {
 };
 
 static struct command_line typed;
+/* Where stdin stood before sbatch read a script from it; -1 for a pipe. */
+static off_t input_start;
 
 /* SPANK does not tell a client's plugin the command line; glibc passes it to constructors. */
 __attribute__((constructor)) static void keep_command_line(int count, char **words)
 {
     typed = (struct command_line){.count = count, .words = words};
+    input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
 }
 
 static void note_flag(const struct command_line *line, int value, struct gg_text *flags)
@@ -84,6 +88,23 @@ static int read_flags(struct command_line *line, struct gg_client *client)
     return operand;
 }
 
+/* Only a plain file can be read a second time. pread leaves sbatch's place in it alone. */
+static struct gg_span read_input(struct gg_client *client)
+{
+    struct stat status;
+    if (input_start < 0 || fstat(STDIN_FILENO, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_size <= input_start || status.st_size - input_start > GG_SCRIPT_MAX)
+        return gg_span(NULL);
+    size_t length = (size_t)(status.st_size - input_start);
+    char *text = calloc(length + 1, 1);
+    if (!text || pread(STDIN_FILENO, text, length, input_start) != (ssize_t)length) {
+        free(text);
+        return gg_span(NULL);
+    }
+    const char *kept = gg_client_keep(client, text);
+    return (struct gg_span){kept, kept ? length : 0};
+}
+
 static void read_script(struct gg_client *client, const char *path)
 {
     struct gg_script *script = &client->invocation.script;
@@ -94,6 +115,9 @@ static void read_script(struct gg_client *client, const char *path)
         size_t length = 0;
         const char *text = gg_client_keep(client, gg_read_file(path, GG_SCRIPT_MAX, &length));
         *script = (struct gg_script){path, {text, text ? length : 0}};
+    } else {
+        struct gg_span text = read_input(client);
+        *script = (struct gg_script){text.at ? "stdin" : NULL, text};
     }
     client->invocation.heterogeneous |= gg_script_is_heterogeneous(script);
     client->invocation.devices_are_open =

@@ -25,6 +25,8 @@ LATE = ("cd .", "#SBATCH -p gpu", "#SBATCH --gres=gpu:1")
     ("-p gpu --gres=gpu:1 -N2 {}", "python t.py", LAUNCHER, "on the first one only"),
     ("-p gpu -G1 {}", "export CUDA_VISIBLE_DEVICES=0\nrun", DEVICES, "another job's GPU"),
     ("-p gpu -G1 {}", "export CUDA_VISIBLE_DEVICES=\nrun", DEVICES, "hides"),
+    ("-p gpu -G1 <{}", "torchrun --nproc_per_node=4 t.py", LAUNCHER, "stdin:2 has torchrun"),
+    ("-p gpu -G1 --wrap true <{}", "torchrun --nproc_per_node=4 t.py", [], ""),
     ("-p gpu -G1 {}", "unset CUDA_VISIBLE_DEVICES\nrun", DEVICES, "unsets"),
     ("-p gpu --gres=gpu:4 {}", "export CUDA_VISIBLE_DEVICES=0,1,2,3\nrun", [], "")])
 def test_a_mistake_is_named_and_the_job_is_accepted(arguments, body, codes, expected):
