@@ -1,4 +1,4 @@
-/* The file that config= names. Root reads it too, so it is opened first and checked afterwards. */
+/* The file that config= names. Root reads it too, so no user may be able to replace it. */
 #include "setting_table.h"
 
 #include "gpuguard/base/files.h"
@@ -131,20 +131,93 @@ static bool is_administrators(const struct stat *status, uid_t administrator)
     return status->st_uid == 0 || status->st_uid == administrator;
 }
 
-/* These two return why it cannot be trusted, or NULL. */
-static const char *check_folder(int folder, uid_t administrator)
+static bool is_shared(const struct stat *status)
 {
-    struct stat status;
-    if (fstat(folder, &status) < 0)
-        return strerror(errno);
-    if (!is_administrators(&status, administrator))
-        return "its folder belongs neither to root nor to SlurmUser";
-    /* The sticky bit keeps users from replacing a file that is not theirs. */
-    if ((status.st_mode & (S_IWGRP | S_IWOTH)) && !(status.st_mode & S_ISVTX))
-        return "users can write to its folder: use chmod go-w";
-    return status.st_mode & S_IXOTH ? NULL : "users cannot enter its folder: use chmod a+x";
+    return status->st_mode & (S_IWGRP | S_IWOTH);
 }
 
+static int check_folder(const char *path, const struct stat *status, uid_t administrator,
+                        struct gg_text *why)
+{
+    if (!is_administrators(status, administrator))
+        return gg_fail(why, "the folder %s belongs neither to root nor to SlurmUser",
+                       gg_escaped(path).text);
+    /* The sticky bit keeps users from replacing what is not theirs. */
+    if (is_shared(status) && !(status->st_mode & S_ISVTX))
+        return gg_fail(why, "users can write to the folder %s: use chmod go-w",
+                       gg_escaped(path).text);
+    if (!(status->st_mode & S_IXOTH))
+        return gg_fail(why, "users cannot enter the folder %s: use chmod a+x",
+                       gg_escaped(path).text);
+    return 0;
+}
+
+/* A path on its way to being resolved. */
+struct walk {
+    char reached[PATH_MAX]; /* it has no links */
+    char ahead[PATH_MAX];
+    struct gg_span rest; /* of `ahead` */
+};
+
+/* Puts the target of the link that was reached in front of the rest. Returns an errno, or 0. */
+static int follow_link(struct walk *walk)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(walk->reached, target, sizeof target - 1);
+    if (length <= 0)
+        return length < 0 ? errno : ENOENT;
+    if (walk->rest.at && !gg_format(target + length, sizeof target - (size_t)length, "/%.*s",
+                                    (int)walk->rest.length, walk->rest.at))
+        return ENAMETOOLONG;
+    if (!walk->rest.at)
+        target[length] = '\0';
+    gg_format(walk->ahead, sizeof walk->ahead, "%s", target);
+    walk->rest = gg_span(walk->ahead);
+    char *slash = target[0] == '/' ? walk->reached : strrchr(walk->reached, '/');
+    if (slash)
+        *slash = '\0';
+    return 0;
+}
+
+/*
+ * Checks each folder and link from the root down, at one lstat each. No user can change a part
+ * that has passed, so the path still means the same when it is opened.
+ */
+static int check_way(const char *path, uid_t administrator, struct gg_text *why)
+{
+    enum { LINKS_MAX = 40 };
+    struct walk walk = {.rest = gg_span(path)};
+    struct stat status;
+    if (lstat("/", &status) < 0)
+        return gg_fail(why, "%s", strerror(errno));
+    if (check_folder("/", &status, administrator, why) < 0)
+        return -1;
+    unsigned links = 0;
+    for (struct gg_span name; gg_span_next(&walk.rest, '/', &name);) {
+        if (!name.length)
+            continue;
+        size_t used = strlen(walk.reached);
+        if (!gg_format(walk.reached + used, sizeof walk.reached - used, "/%.*s", (int)name.length,
+                       name.at))
+            return gg_fail(why, "%s", strerror(ENAMETOOLONG));
+        if (lstat(walk.reached, &status) < 0)
+            return gg_fail(why, "%s", strerror(errno));
+        if (S_ISDIR(status.st_mode) && check_folder(walk.reached, &status, administrator, why) < 0)
+            return -1;
+        /* In a sticky folder, the owner of a link or a file can replace it. */
+        if (!is_administrators(&status, administrator))
+            return gg_fail(why, "%s belongs neither to root nor to SlurmUser",
+                           gg_escaped(walk.reached).text);
+        if (!S_ISLNK(status.st_mode))
+            continue;
+        int error = ++links > LINKS_MAX ? ELOOP : follow_link(&walk);
+        if (error)
+            return gg_fail(why, "%s", strerror(error));
+    }
+    return 0;
+}
+
+/* Returns why it cannot be trusted, or NULL. */
 static const char *check_file(int file, uid_t administrator)
 {
     struct stat status;
@@ -154,38 +227,36 @@ static const char *check_file(int file, uid_t administrator)
         return "it is not a plain file";
     if (!is_administrators(&status, administrator))
         return "it belongs neither to root nor to SlurmUser";
-    if (status.st_mode & (S_IWGRP | S_IWOTH))
+    if (is_shared(&status))
         return "users can write to it: use chmod go-w";
     /* sbatch runs as the user. Root must come to the same result, and must quote no secret. */
     return status.st_mode & S_IROTH ? NULL : "users cannot read it: use chmod a+r";
 }
 
 /* Returns a descriptor, or -1 with the reason in `why`. `path` is absolute. */
-static int open_trusted(const char *path, uid_t administrator, const char **why)
+static int open_trusted(const char *path, uid_t administrator, struct gg_text *why)
 {
-    const char *name = strrchr(path, '/') + 1;
-    char parent[PATH_MAX];
-    gg_span_copy((struct gg_span){path, (size_t)(name - path)}, parent, sizeof parent);
-    int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    *why = folder < 0 ? strerror(errno) : check_folder(folder, administrator);
-    int file = *why ? -1 : openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (!*why)
-        *why = file < 0 ? strerror(errno) : check_file(file, administrator);
-    if (folder >= 0)
-        close(folder);
-    if (*why && file >= 0)
-        close(file);
-    return *why ? -1 : file;
+    if (check_way(path, administrator, why) < 0)
+        return -1;
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0)
+        return gg_fail(why, "%s", strerror(errno));
+    const char *problem = check_file(file, administrator);
+    if (!problem)
+        return file;
+    close(file);
+    return gg_fail(why, "%s", problem);
 }
 
 int gg_settings_add_file(struct gg_settings *settings, uid_t administrator)
 {
     if (!settings->config)
         return settings->problem[0] ? -1 : 0;
-    const char *why;
+    char reason[400];
+    struct gg_text why = GG_TEXT(reason);
     int file = open_trusted(settings->config, administrator, &why);
     if (file < 0)
-        return reject_file(settings, why);
+        return reject_file(settings, reason);
     size_t length = 0;
     char *text = gg_read_fd(file, GG_SETTINGS_FILE_MAX, &length);
     int error = errno;

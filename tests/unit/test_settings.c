@@ -224,13 +224,21 @@ static const struct {
     {0755, 0664, "users can write to it"},
     {0755, 0646, "users can write to it"},
     {0755, 0640, "users cannot read it"},
-    {0775, 0644, "users can write to its folder"},
+    {0775, 0644, "users can write to the folder"},
     {0750, 0644, "users cannot enter"},
 };
 
-START_TEST(only_a_file_that_all_can_read_and_none_can_change_is_used)
+/* Users must be able to enter every folder on the way to a settings file. */
+static const char *open_scratch_folder(void)
 {
     const char *folder = scratch_folder();
+    ck_assert(!chdir(folder) && !chmod(".", 0755) && !chmod("..", 0755));
+    return folder;
+}
+
+START_TEST(only_a_file_that_all_can_read_and_none_can_change_is_used)
+{
+    const char *folder = open_scratch_folder();
     char word[100];
     gg_format(word, sizeof word, "config=%s/f", folder);
     parse(word);
@@ -241,6 +249,45 @@ START_TEST(only_a_file_that_all_can_read_and_none_can_change_is_used)
     bool is_used = gg_settings_add_file(&settings, geteuid()) == 0;
     ASSERT_HAS(settings.problem, permissions[_i].problem);
     ck_assert(is_used == !permissions[_i].problem[0] && in("gpu").allow_zero == is_used);
+}
+END_TEST
+
+static const struct {
+    const char *path;
+    mode_t outer;
+    const char *problem;
+} ways[] = {
+    {"outer/inner/f", 0755, ""},
+    {"outer/inner/f", 01777, ""},
+    {"outer/inner/f", 0777, "/outer: use chmod go-w"},
+    {"outer/inner/f", 0750, "/outer: use chmod a+x"},
+    {"relative", 0755, ""},
+    {"relative", 0777, "/outer: use chmod go-w"},
+    {"absolute/../inner/f", 0755, ""},
+    {"absolute/f", 0777, "/outer: use chmod go-w"},
+    {"outer/back", 0755, ""},
+    {"outer/back", 0777, "/outer: use chmod go-w"},
+    {"circle", 0755, "symbolic links"},
+};
+
+START_TEST(every_folder_on_the_way_to_the_file_is_checked)
+{
+    const char *folder = open_scratch_folder();
+    char inner[100];
+    char word[100];
+    gg_format(inner, sizeof inner, "%s/outer/inner", folder);
+    ck_assert(!mkdir("outer", 0700) && !mkdir(inner, 0700) && !chmod(inner, 0755));
+    FILE *file = fopen("f", "w");
+    ck_assert(file && fputs("zero = allow", file) >= 0 && fclose(file) == 0);
+    ck_assert(!chmod("f", 0644) && !link("f", "outer/inner/f"));
+    ck_assert(!symlink("outer/inner/f", "relative") && !symlink(inner, "absolute") &&
+              !symlink("../f", "outer/back") && !symlink("circle", "circle"));
+    ck_assert(!chmod("outer", ways[_i].outer));
+    gg_format(word, sizeof word, "config=%s/%s", folder, ways[_i].path);
+    parse(word);
+    bool is_used = gg_settings_add_file(&settings, geteuid()) == 0;
+    ASSERT_HAS(settings.problem, ways[_i].problem);
+    ck_assert(is_used == !ways[_i].problem[0] && in("gpu").allow_zero == is_used);
 }
 END_TEST
 
@@ -285,6 +332,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, defaults);
     tcase_add_test(tests, settings_as_people_type_them);
     ADD_TABLE(tests, an_invalid_setting_is_named_and_ends_enforcement, invalid);
+    ADD_TABLE(tests, every_folder_on_the_way_to_the_file_is_checked, ways);
     tcase_add_test(tests, a_line_past_the_limit_is_refused);
     tcase_add_test(tests,
                    an_exempt_partition_has_no_rules_at_submission_and_keeps_its_launch_check);
