@@ -1,6 +1,7 @@
 /* Reads a value of each kind, or says what is wrong with it. */
 #include "setting_table.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -209,13 +210,49 @@ static int check_names(const struct gg_setting *setting, struct gg_span list, st
     return 0;
 }
 
+/* True if `item` is neither a value nor a slip for one, and so may be a partition. */
+static bool looks_like_partition(const struct gg_setting *setting, struct gg_span item)
+{
+    char unused[2];
+    struct gg_text why = GG_TEXT(unused);
+    if (!item.length || isdigit((unsigned char)item.at[0]) || check_name(setting, item, &why) < 0 ||
+        check_one(setting, item, &why) == 0)
+        return false;
+    return gg_spelling_distance(item, GG_ESCAPED_SPAN(gg_nearest(item, setting->valid))) > 1;
+}
+
+/* In gpu,cpu:warn the value was meant for both partitions. */
+static int check_shared_value(const struct gg_setting *setting, struct gg_span list,
+                              struct gg_text *why)
+{
+    struct gg_span rest = list;
+    struct gg_span item = {0};
+    size_t bare = 0;
+    for (; gg_span_next(&rest, ',', &item) && gg_span_find(item, ":") < 0; bare++)
+        if (!looks_like_partition(setting, item))
+            return 0;
+    long colon = gg_span_find(item, ":");
+    if (!bare || colon < 0)
+        return 0;
+    struct gg_span value = gg_span_from(item, (size_t)colon);
+    gg_text_add(why, "each partition needs its own value: write ");
+    for (struct gg_span name; bare && gg_span_next(&list, ',', &name); bare--)
+        gg_text_add(why, "%s%s,", GG_ESCAPED_SPAN(name), GG_ESCAPED_SPAN(value));
+    return gg_fail(why, "%s", GG_ESCAPED_SPAN(item));
+}
+
 static int check_by_partition(const struct gg_setting *setting, struct gg_span list,
                               struct gg_text *why)
 {
     /* The first release took the last of several bare caps. */
     bool is_cap = setting->kind == GG_SETTING_CPU_CAP || setting->kind == GG_SETTING_MEMORY_CAP;
     bool has_general = false;
-    for (struct gg_span value, glob; gg_span_next(&list, ',', &value);) {
+    while (list.at) {
+        struct gg_span value;
+        struct gg_span glob;
+        if (check_shared_value(setting, list, why) < 0)
+            return -1;
+        gg_span_next(&list, ',', &value);
         bool is_general = gg_span_find(value, ":") < 0;
         if (!is_general)
             gg_span_next(&value, ':', &glob);
