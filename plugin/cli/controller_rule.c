@@ -90,7 +90,8 @@ int gg_command_controller_rule(const struct gg_arguments *arguments)
         return gg_could_not(
             "%s has no line for gpuguard to take the settings from [%s]. Run gpuguard "
             "doctor, or name another file with --plugstack.",
-            gg_escaped(installation->site.plugstack).text, gg_code_name(GG_NOT_ENABLED));
+            gg_escaped(gg_plugstack_shown_name(installation->site.plugstack)).text,
+            gg_code_name(GG_NOT_ENABLED));
     if (installation->settings.problem[0]) {
         gg_could_not("%s [%s]", installation->settings.problem, gg_code_name(GG_INVALID_SETTING));
         return GG_EXIT_FOUND_ERROR;

@@ -86,7 +86,8 @@ static void print_json(const struct gg_doctor_facts *facts, const struct gg_find
     const struct gg_cluster *cluster = facts->cluster;
     gg_json_open(NULL, '{');
     gg_json_string("built_for", gg_slurm_release().text);
-    gg_json_string("plugstack", line->found ? line->file : facts->site->plugstack);
+    gg_json_string("plugstack",
+                   line->found ? line->file : gg_plugstack_shown_name(facts->site->plugstack));
     gg_json_string("plugin", gg_unless_empty(line->plugin));
     gg_doctor_print_settings_json(facts);
     gg_json_open("partitions", '[');

@@ -13,7 +13,8 @@ static void judge_line(const struct gg_doctor_facts *facts, struct gg_findings *
     const struct gg_plugstack_line *line = &site->line;
     if (!line->found) {
         struct gg_finding *finding = gg_add_finding(
-            findings, GG_NOT_ENABLED, "%s: %s", gg_escaped(site->plugstack).text,
+            findings, GG_NOT_ENABLED, "%s: %s",
+            gg_escaped(gg_plugstack_shown_name(site->plugstack)).text,
             site->plugstack_error ? strerror(site->plugstack_error) : "no line loads gpuguard");
         if (line->why_not_found[0])
             gg_advise(finding, "%s.", line->why_not_found);

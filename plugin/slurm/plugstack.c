@@ -136,6 +136,7 @@ static void include(struct reading *reading, const char *from, struct gg_span pa
 static void read_text(struct reading *reading, const char *path, struct gg_span text)
 {
     struct gg_plugstack_line *line = reading->line;
+    const char *name = gg_plugstack_shown_name(path);
     size_t number = 0;
     for (struct gg_span whole, code; !line->repeated[0] && gg_span_next(&text, '\n', &whole);) {
         number++;
@@ -151,15 +152,15 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
             if (plugin.at[plugin.length - 1] == '\r')
                 gg_format(line->why_not_found, sizeof line->why_not_found,
                           "%s:%zu ends in a carriage return: save the file with Unix line ends",
-                          gg_escaped(path).text, number);
+                          gg_escaped(name).text, number);
         } else if (loads && line->found) {
-            gg_format(line->repeated, sizeof line->repeated, "%s:%zu", gg_escaped(path).text,
+            gg_format(line->repeated, sizeof line->repeated, "%s:%zu", gg_escaped(name).text,
                       number);
         } else if (loads) {
             line->found = true;
             line->required = required;
             line->number = number;
-            gg_format(line->file, sizeof line->file, "%s", path);
+            gg_format(line->file, sizeof line->file, "%s", name);
             gg_span_copy(plugin, line->plugin, sizeof line->plugin);
             gg_span_copy(rest, line->words, sizeof line->words);
             line->reached_by = reading->reached_by;
@@ -169,7 +170,7 @@ static void read_text(struct reading *reading, const char *path, struct gg_span 
         } else if (names_gpuguard(plugin) || names_gpuguard(keyword)) {
             gg_format(line->why_not_found, sizeof line->why_not_found,
                       "%s:%zu starts with '%s', where Slurm wants exactly optional or required%s",
-                      gg_escaped(path).text, number, GG_ESCAPED_SPAN(keyword),
+                      gg_escaped(name).text, number, GG_ESCAPED_SPAN(keyword),
                       keyword.at[0] == '\xef' ? ": save the file without a byte-order mark" : "");
         }
     }
@@ -185,17 +186,18 @@ static int read_file(struct reading *reading, const char *path)
         return 0;
     }
     reading->files_left--;
+    const char *name = gg_plugstack_shown_name(path);
     size_t length;
     char *text = gg_read_file(path, FILE_MAX, &length);
     if (!text)
         return -1;
     if (length > 1 && (gg_span_find((struct gg_span){text, 2}, "\xff") >= 0))
         gg_format(reading->line->why_not_found, sizeof reading->line->why_not_found,
-                  "%s is in UTF-16: save it as UTF-8", gg_escaped(path).text);
+                  "%s is in UTF-16: save it as UTF-8", gg_escaped(name).text);
     else if (strchr(text, '\r') && !strchr(text, '\n'))
         gg_format(reading->line->why_not_found, sizeof reading->line->why_not_found,
                   "%s has only carriage returns: save it with Unix line ends",
-                  gg_escaped(path).text);
+                  gg_escaped(name).text);
     read_text(reading, path, (struct gg_span){text, length});
     free(text);
     return 0;
@@ -211,15 +213,16 @@ void gg_plugstack_parse(const char *path, struct gg_span text, struct gg_plugsta
     read_text(&(struct reading){line, FILES_MAX, GG_NO_INCLUDE}, path, text);
 }
 
+const char *gg_plugstack_shown_name(const char *path)
+{
+    return gg_list_matches("/proc/*/fd/*", path) ? "plugstack.conf" : path;
+}
+
 void gg_plugstack_add_loss(const struct gg_plugstack_line *line, struct gg_settings *settings)
 {
-    /* A configless client's copy has a name such as /proc/77/fd/4, which would help nobody. */
-    struct gg_span file = gg_span(line->file);
     if (line->loss[0])
         gg_settings_add_problem(settings, "incomplete line at %s:%zu (%s)",
-                                gg_span_skip(&file, "/proc/") ? "plugstack.conf"
-                                                              : gg_escaped(line->file).text,
-                                line->number, line->loss);
+                                gg_escaped(line->file).text, line->number, line->loss);
 }
 
 int gg_plugstack_settings(const struct gg_plugstack_line *line, struct gg_settings *settings)

@@ -36,6 +36,12 @@ def test_an_included_line_is_flagged_unless_it_is_sent(publish, file, pattern, i
     assert ("--gpu-check" in must("srun sh -c 'sbatch --help'")) == is_sent
 
 
+def test_doctor_calls_a_fetched_file_by_its_name(publish):
+    publish("submit=warn")
+    out = run("gpuguard doctor").out
+    assert "plugstack.conf:1 loads" in out and "from plugstack.conf:1" in out and "/proc/" not in out
+
+
 def test_a_fetched_line_that_loses_settings_enforces_nothing(publish):
     publish("help_url=https://example.org/#gpu submit=warn")
     result = run("srun -p gpu --gpu-check echo ran")

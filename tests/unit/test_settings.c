@@ -320,6 +320,22 @@ START_TEST(settings_that_slurm_loses_end_enforcement)
 }
 END_TEST
 
+static const char *const shown_names[][2] = {
+    {"/proc/162/fd/9", "plugstack.conf"},
+    {"/etc/slurm/ours.conf", "/etc/slurm/ours.conf"},
+};
+
+START_TEST(a_fetched_plugstack_is_shown_by_its_usual_name)
+{
+    static struct gg_plugstack_line line;
+    line = (struct gg_plugstack_line){0};
+    gg_plugstack_parse(shown_names[_i][0], gg_span("optional gpuguard.so\noptional gpuguard.so"),
+                       &line);
+    ck_assert_str_eq(line.file, shown_names[_i][1]);
+    ASSERT_HAS(line.repeated, shown_names[_i][1]);
+}
+END_TEST
+
 START_TEST(slurm_reads_4095_bytes_of_a_line)
 {
     static struct gg_plugstack_line line;
@@ -338,6 +354,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, settings_as_people_type_them);
     ADD_TABLE(tests, an_invalid_setting_is_named_and_ends_enforcement, invalid);
     ADD_TABLE(tests, every_folder_on_the_way_to_the_file_is_checked, ways);
+    ADD_TABLE(tests, a_fetched_plugstack_is_shown_by_its_usual_name, shown_names);
     tcase_add_test(tests, a_line_past_the_limit_is_refused);
     tcase_add_test(tests,
                    an_exempt_partition_has_no_rules_at_submission_and_keeps_its_launch_check);

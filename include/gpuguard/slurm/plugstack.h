@@ -11,7 +11,7 @@ enum gg_include { GG_NO_INCLUDE, GG_PLAIN_INCLUDE, GG_OTHER_INCLUDE };
 struct gg_plugstack_line {
     bool found;
     bool required;
-    char file[PATH_MAX];
+    char file[PATH_MAX]; /* as gg_plugstack_shown_name gives it */
     size_t number;
     char plugin[PATH_MAX];
     enum gg_include reached_by;
@@ -23,6 +23,8 @@ struct gg_plugstack_line {
     char why_not_found[640]; /* a likely cause, such as a line that Slurm skips, or empty */
 };
 
+/* A configless client's copy has a path such as /proc/77/fd/4, which would help nobody. */
+const char *gg_plugstack_shown_name(const char *path);
 /* Follows includes. -1 with errno if `path` itself cannot be read. `line` starts zeroed. */
 int gg_plugstack_read(const char *path, struct gg_plugstack_line *line);
 /* The same for text in memory; includes are looked for beside `path`. */
