@@ -136,12 +136,8 @@ static bool is_shared(const struct stat *status)
     return status->st_mode & (S_IWGRP | S_IWOTH);
 }
 
-static int check_folder(const char *path, const struct stat *status, uid_t administrator,
-                        struct gg_text *why)
+static int check_folder(const char *path, const struct stat *status, struct gg_text *why)
 {
-    if (!is_administrators(status, administrator))
-        return gg_fail(why, "the folder %s belongs neither to root nor to SlurmUser",
-                       gg_escaped(path).text);
     /* The sticky bit keeps users from replacing what is not theirs. */
     if (is_shared(status) && !(status->st_mode & S_ISVTX))
         return gg_fail(why, "users can write to the folder %s: use chmod go-w",
@@ -190,8 +186,10 @@ static int check_way(const char *path, uid_t administrator, struct gg_text *why)
     struct stat status;
     if (lstat("/", &status) < 0)
         return gg_fail(why, "%s", strerror(errno));
-    if (check_folder("/", &status, administrator, why) < 0)
+    if (check_folder("/", &status, why) < 0)
         return -1;
+    /* In a user namespace, such as the sandbox's, root's folders show another owner. */
+    uid_t owner_of_root = status.st_uid;
     unsigned links = 0;
     for (struct gg_span name; gg_span_next(&walk.rest, '/', &name);) {
         if (!name.length)
@@ -202,10 +200,10 @@ static int check_way(const char *path, uid_t administrator, struct gg_text *why)
             return gg_fail(why, "%s", strerror(ENAMETOOLONG));
         if (lstat(walk.reached, &status) < 0)
             return gg_fail(why, "%s", strerror(errno));
-        if (S_ISDIR(status.st_mode) && check_folder(walk.reached, &status, administrator, why) < 0)
+        if (S_ISDIR(status.st_mode) && check_folder(walk.reached, &status, why) < 0)
             return -1;
-        /* In a sticky folder, the owner of a link or a file can replace it. */
-        if (!is_administrators(&status, administrator))
+        /* The owner of any part can replace it, even in a sticky folder. */
+        if (!is_administrators(&status, administrator) && status.st_uid != owner_of_root)
             return gg_fail(why, "%s belongs neither to root nor to SlurmUser",
                            gg_escaped(walk.reached).text);
         if (!S_ISLNK(status.st_mode))

@@ -21,6 +21,7 @@ def attempt(flags, prefix=""):
 
 
 def write_file(content, words=""):
+    FILE.unlink(missing_ok=True)
     FILE.write_bytes(content if isinstance(content, bytes) else content.encode())
     FILE.chmod(0o644)
     settings(f"config={FILE} {words}")
@@ -103,7 +104,9 @@ def test_the_file_reaches_clients_nodes_and_doctor():
     ("\nzero = alow", "", "gpuguard.conf:2 (did you mean zero=allow"), ("zero=allow".encode("utf-16"), "", "UTF-16"),
     ("#" * 300_000, "", "larger than 256 KiB"), ("", "rm {}", "No such file"), ("", "chmod o+w {}", "users can write"),
     ("", "rm {0}; mkfifo {0}", "not a plain file"),
-    pytest.param("", "chown 65534 {}", "neither to root nor", marks=needs_root)], ids=range(7))
+    pytest.param("", "chown 65534 {}", "neither to root nor", marks=needs_root),
+    pytest.param("", "mv {0} {0}.real; ln -s {0}.real {0}; chown -h 65534 {0}", "neither to root nor",
+                 marks=needs_root)], ids=range(8))
 def test_a_wrong_file_enforces_nothing(content, spoil, expected):
     write_file(content)
     must(spoil.format(FILE))
