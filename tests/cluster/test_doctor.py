@@ -41,7 +41,7 @@ def test_a_sound_installation():
     ("max_mem_per_gpu=64", "small-memory-cap", 0, "64 megabytes"),
     ("ports=32000-33000", "pool-overlap", 0, "ephemeral"), ("ports=25000-25099", "pool-small", 0, "10 ranges"),
     ("state_dir=/tmp", "state-unsafe", 1, "/tmp: "), ("state_dir=/no/parent", "state-unsafe", 1, "No such file"),
-    ("partitions=cpu,gpu", "default-partition-refuses", 0, "partition cpu")])
+    ("partitions=cpu", "default-partition-refuses", 0, "partition cpu")])
 def test_settings_that_do_not_fit(words, code, status, expected):
     settings(words)
     report = doctor()
