@@ -47,10 +47,13 @@ static struct change change_by(const struct gg_command *command, uint64_t gpus,
     bool lasts = !command->is_in_subshell && !command->is_in_loop &&
                  (!command->name.length || gg_list_has("export,unset", command->name));
     struct change change = {NO_HARM, command->line, {""}};
+    /* What follows any other program is only its arguments. */
+    bool sets_arguments = gg_list_has("export,declare,typeset,readonly", command->name);
+    const char *program = gg_command_from_program(command).at;
     for (size_t i = 0; i < command->word_count && !change.harm; i++) {
         struct gg_span word = command->words[i];
         struct gg_span list;
-        if (find_list(word, &list))
+        if ((sets_arguments || word.at < program) && find_list(word, &list))
             change.harm = harm_of_list(list, gpus, ids_are_the_nodes);
         else if (ids_are_the_nodes && gg_span_is(command->name, "unset") && gg_span_is(word, LIST))
             change.harm = SHOWS_ALL;
@@ -90,8 +93,10 @@ void gg_warn_of_devices(const struct gg_script *script, const struct gg_job_shap
     bool ids_are_the_nodes = devices_are_open && gpus && job->shares_gpu_nodes;
     struct change found = {NO_HARM, 0, {""}};
     bool is_used = false;
+    bool gpus_were_used = false;
     struct gg_script_reader *reader = gg_script_reader_new(script);
     for (const struct gg_command *command; (command = gg_script_next_command(reader));) {
+        gpus_were_used |= gg_command_may_use_gpus(command);
         if (gg_command_only_prints(command))
             continue;
         bool names_list = gg_span_find(command->source, LIST) >= 0;
@@ -102,6 +107,9 @@ void gg_warn_of_devices(const struct gg_script *script, const struct gg_job_shap
         if (!found.harm && names_list && !command->may_be_skipped) {
             found = change_by(command, gpus, ids_are_the_nodes);
             is_used = false;
+            /* Hiding the GPUs once a program has had them is on purpose. */
+            if (found.harm == HIDES_ALL && gpus_were_used)
+                found.harm = NO_HARM;
         }
         is_used |= !only_assigns;
     }
