@@ -122,6 +122,10 @@ def measure_accounting(rounds):
         samples = interleave(rounds, **{name: partial(sbatch, flags, clients[name]) for name in clients})
         row(f"Passing sbatch, {kind} job, with accounting, a settings file and 300 partitions; "
             f"{rpc_count() - before} look-ups", samples)
+    whole = {"floor": client("whole-floor", EMPTY), "ours": client("whole", f"{PLUGIN} config={DIR}/gpuguard.settings")}
+    first_time(GPU_JOB, whole["ours"])
+    row("The same GPU job, from a client that reads the site's whole slurm.conf",
+        interleave(rounds // 5 + 1, **{name: partial(sbatch, GPU_JOB, whole[name]) for name in whole}))
 
 
 def srun(plugin, tasks, *flags):
