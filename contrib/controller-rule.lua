@@ -116,12 +116,17 @@ local function is_exempt(user, group, account, qos, reservation)
         or matches(policy.exempt_reservations, reservation)
 end
 
+-- The QOS of a job that names none, where its association has no default of its own.
+local function implied_qos(user, account, partition)
+    local key = ("%d %s"):format(user, account and account:lower() or "")
+    return policy.only_qos[key .. " " .. partition] or policy.only_qos[key] or policy.usual_qos
+end
+
 -- The account and the QOS that Slurm will give the job.
-local function standing(desc)
+local function standing(desc, partition)
     local account = desc.account or desc.default_account
     if policy.exempt_qos == "" then return account end
-    local only_qos = account and policy.only_qos[("%d %s"):format(desc.user_id, account:lower())]
-    return account, desc.qos or desc.default_qos or only_qos or policy.usual_qos
+    return account, desc.qos or desc.default_qos or implied_qos(desc.user_id, account, partition)
 end
 
 -- One word of a log line, quoted and cut as the plugin does it. Nothing if there is no value.
@@ -168,7 +173,7 @@ local function refuses_submission(desc, partitions)
     local function get(field) return desc[field] end
     local code, partition = judge(get, partitions_of(desc, partitions), desc.shared == 0, partitions)
     if not code or counts_tasks_per_gpu(desc) then return false end
-    local account, qos = standing(desc)
+    local account, qos = standing(desc, partition)
     return not is_exempt(desc.user_id, desc.group_id, account, qos, desc.reservation)
         and is_refused(code, partition, { route = "submit", uid = desc.user_id, user = user_name(desc),
             account = account, gres = desc.tres_per_node })
@@ -178,15 +183,15 @@ local function refuses_update(desc, job, partitions)
     local function before(field) return job[field] end
     local function after(field) return desc[field] or job[field] end
     local code, partition = judge(after, after("partition") or "", desc.shared == 0, partitions)
-    -- An empty account or QOS stands for a default that Lua is not told here.
-    local may_be_exempt = (desc.account == "" and policy.exempt_accounts ~= "")
-        or (desc.qos == "" and policy.exempt_qos ~= "")
-    if not code or may_be_exempt then return false end
+    -- An empty account stands for a default that Lua is not told here.
+    if not code or (desc.account == "" and policy.exempt_accounts ~= "") then return false end
+    local qos = after("qos")
+    if qos == "" then qos = implied_qos(job.user_id, after("account"), partition) end
     -- A job that was let in as it is (whole nodes, or before this rule) may still be changed.
     local was_let_in = judge(before, job.partition or "", false, partitions, policy.partitions[partition].mode)
         and not is_exempt(job.user_id, job.group_id, job.account, job.qos, job.resv_name)
     return not was_let_in
-        and not is_exempt(job.user_id, job.group_id, after("account"), after("qos"), desc.reservation or job.resv_name)
+        and not is_exempt(job.user_id, job.group_id, after("account"), qos, desc.reservation or job.resv_name)
         and is_refused(code, partition, { route = "update", uid = job.user_id, job = ("%d"):format(job.job_id),
             user = job.user_name or user_names[job.user_id], account = after("account") })
 end

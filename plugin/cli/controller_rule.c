@@ -73,8 +73,10 @@ static void add_accounts(struct gg_text *lua, const struct gg_cluster *cluster,
     for (size_t i = 0; i < cluster->association_count; i++) {
         const struct gg_association *each = &cluster->associations[i];
         char key[512];
-        if (each->user && gg_list_matches_any_case(exempt->qos, each->qos) != usual_is_exempt &&
-            gg_format(key, sizeof key, "%s %s", each->user, each->account))
+        bool differs = gg_list_matches_any_case(exempt->qos, each->qos) != usual_is_exempt;
+        if (each->user && (differs || (each->partition && exempt->qos)) &&
+            gg_format(key, sizeof key, "%s %s%s%s", each->user, each->account,
+                      each->partition ? " " : "", each->partition ? each->partition : ""))
             add_entry(lua, key, each->qos ? each->qos : "");
     }
     gg_text_add(lua, "    },\n");

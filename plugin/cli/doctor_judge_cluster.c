@@ -83,6 +83,12 @@ void gg_doctor_judge_cluster(const struct gg_doctor_facts *facts, struct gg_find
     /* Where PrivateData hides the accounts from this user, it hides root too. */
     if (names_account(cluster, "root"))
         judge_names(cluster, "exempt_accounts", exempt->accounts, names_account, findings);
+    if (exempt->accounts && facts->site && facts->site->hides_accounts)
+        gg_advise(
+            gg_add_finding(findings, GG_UNKNOWN_EXEMPTION,
+                           "PrivateData=usage hides from sbatch which accounts are below those "
+                           "of exempt_accounts="),
+            "List the subaccounts too.");
     if (cluster->has_accounts)
         judge_names(cluster, "exempt_qos", exempt->qos, names_qos, findings);
 }

@@ -196,7 +196,10 @@ static void add_all(const struct database *database, bool is_for_user, struct gg
         const char *qos = each->user ? own_qos(database, each) : NULL;
         bool is_hidden_from_lua =
             qos && !qos_name(database, each->def_qos_id) && strcmp(qos, cluster->default_qos) != 0;
-        bool is_wanted = is_for_user ? each->user != NULL : !each->user || is_hidden_from_lua;
+        /* An association for one partition overrides the user's general one, hidden or not. */
+        bool is_for_rule =
+            !each->user || is_hidden_from_lua || (each->partition && each->partition[0]);
+        bool is_wanted = is_for_user ? each->user != NULL : is_for_rule;
         if (each->acct && is_wanted)
             add_association(text, database, each, qos ? qos : cluster->default_qos);
     }

@@ -52,6 +52,7 @@ static int read_configuration(void *context)
         site->srun_ports = (struct gg_range){conf->srun_port_range[0], conf->srun_port_range[1]};
     site->mpi_ports = mpi_ports(conf->mpi_params);
     site->is_private = conf->private_data & (PRIVATE_DATA_PARTITIONS | PRIVATE_DATA_NODES);
+    site->hides_accounts = conf->private_data & PRIVATE_DATA_USAGE;
     site->runs_lua = gg_has_plugin(conf->job_submit_plugins, "job_submit/", "lua");
     site->slurmd_user = conf->slurmd_user_id;
     site->devices_are_open = gg_host_devices_are_open();

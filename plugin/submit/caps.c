@@ -58,7 +58,8 @@ static struct ratio least_cpus(const struct gg_request *request)
         request->overcommit ? 0 : gg_times(ratio.amount, gg_at_least_one(request->cpus_per_task));
     if (request->cpus_per_gpu)
         ratio = (struct ratio){request->cpus_per_gpu, 1};
-    return larger(ratio, least_of_each_node(request, request->cpus_per_node));
+    return larger(ratio,
+                  least_of_each_node(request, request->exclusive ? 0 : request->cpus_per_node));
 }
 
 /* What --mem=0 comes to on the smallest node that can supply the job's GPUs. */
@@ -106,6 +107,9 @@ static struct gg_objection judge_cap(const struct gg_submission *submission, enu
         uint64_t cap = of_cpus ? policy->max_cpus_per_gpu : policy->max_mb_per_gpu;
         /* Of a partition on an unknown cluster, only partitions= can say that it is ours. */
         if (!cap || (!submission->cluster && policy->listing != GG_LISTED))
+            return (struct gg_objection){0};
+        /* Under select/linear every job has all the memory of its nodes, whatever it asks for. */
+        if (!of_cpus && submission->request->all_memory && submission->scheduling.gives_whole_nodes)
             return (struct gg_objection){0};
         struct ratio least = of_cpus ? least_cpus(submission->request)
                                      : least_megabytes(submission->request, target);

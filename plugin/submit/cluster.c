@@ -112,20 +112,25 @@ struct gg_text gg_partition_types(const struct gg_partition *partition)
     return types;
 }
 
+/* A name such as nogpu says the same as cpu. */
 bool gg_partition_name_has(const struct gg_partition *partition, const char *word)
 {
+    bool says_no_gpu = gg_list_matches_any_case("*nogpu*,*no?gpu*,*non?gpu*", partition->name);
+    if (says_no_gpu && (strcmp(word, "gpu") == 0 || strcmp(word, "cpu") == 0))
+        return word[0] == 'c';
     return strcasestr(partition->name, word) != NULL;
 }
 
-/* One node that is seen can prove a partition mixed. For the opposite, its name must agree. */
+/* One node that is seen can prove a partition mixed. For the opposite, its name must agree, and
+ * most of its nodes be seen. */
 static enum gg_partition_kind kind_of_unseen(const struct gg_partition *partition,
                                              uint64_t gpu_nodes)
 {
     if (gpu_nodes < gg_partition_nodes_with(partition, "", 0))
         return gpu_nodes ? GG_KIND_MIXED : GG_KIND_UNSEEN;
-    bool agrees = gpu_nodes && gg_partition_name_has(partition, "gpu") &&
-                  !gg_partition_name_has(partition, "cpu") &&
-                  !(partition->flags & GG_PARTITION_LENDS_CPUS);
+    bool agrees =
+        gpu_nodes && 2 * gpu_nodes >= partition->nodes && gg_partition_name_has(partition, "gpu") &&
+        !gg_partition_name_has(partition, "cpu") && !(partition->flags & GG_PARTITION_LENDS_CPUS);
     return agrees ? GG_KIND_SEEN_GPU_NODES : GG_KIND_UNSEEN;
 }
 

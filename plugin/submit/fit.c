@@ -275,6 +275,9 @@ static bool is_understood(const struct gg_submission *submission)
         return false;
     if (request->tasks_per_gpu || request->demand_count > 1)
         return false;
+    /* Slurm refuses an amount for each GPU from a job that has none. */
+    if (!request->demand_count && (request->mb_per_gpu || request->cpus_per_gpu))
+        return false;
     return !request->demand_count ||
            (request->demands[0].count && request->demands[0].scope != GG_PER_SOCKET);
 }

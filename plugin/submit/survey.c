@@ -147,6 +147,11 @@ static bool is_named_after_its_gpus(const struct census *census,
         struct gg_span type = gg_partition_first_type(&one_kind);
         if (type.length && gg_partition_name_has(partition, GG_ESCAPED_SPAN(type)))
             return true;
+        /* AutoDetect gives types such as nvidia_h100, of which a name has only the model. */
+        for (struct gg_span part; gg_span_next(&type, '_', &part);)
+            if (gg_glob_matches(gg_span("*[a-z]*[0-9]*"), GG_ESCAPED_SPAN(part)) &&
+                gg_partition_name_has(partition, GG_ESCAPED_SPAN(part)))
+                return true;
     }
     return false;
 }
@@ -163,8 +168,7 @@ static bool may_be_for_cpus(const struct census *census, const struct gg_surveye
         return false;
     if (gg_partition_name_has(partition, "cpu"))
         return true;
-    return (!census->has_place_for_cpus || (partition->flags & GG_PARTITION_DEFAULT)) &&
-           has_marked(census, each->runs, census->in_gpu_named) &&
+    return !census->has_place_for_cpus && has_marked(census, each->runs, census->in_gpu_named) &&
            !is_named_after_its_gpus(census, partition);
 }
 

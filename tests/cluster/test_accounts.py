@@ -21,7 +21,8 @@ CASES = [("exempt_accounts=night", "", True), ("exempt_accounts=ops", "", True),
          ("exempt_accounts=ops", "-A sandbox", False), ("exempt_accounts=r*", "", False),
          ("exempt_qos=free", "", True), ("exempt_qos=free", "--qos=normal", False), ("exempt_qos=free", "-A single", True),
          ("exempt_qos=free", "-A sandbox", False), ("exempt_qos=normal", "-A sandbox", True),
-         ("exempt_qos=normal", "-A single", False)]
+         ("exempt_qos=normal", "-A single", False), ("exempt_qos=normal", "-A split", True),
+         ("exempt_qos=free", "-A split", False)]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -42,6 +43,9 @@ def site(configuration):
     database.add_account("single")
     database.add_user(ME, "night", "qos=normal,free,no_a100 defaultqos=free")
     database.add_user(ME, "single", "qos=free")
+    database.add_account("split")
+    database.add_user(ME, "split", "qos=free")
+    database.add_user(ME, "split", "partition=gpu qos=normal")
     must(f"sacctmgr -i modify user {ME} set defaultaccount=night; scontrol update partition=strict qos=needs_gpu")
     wait_for(lambda: "DefAccount=night" in must("scontrol show assoc_mgr flags=users"))
 
@@ -120,3 +124,10 @@ def test_a_job_that_leaves_its_exempt_account_is_judged_again():
     assert run(f"scontrol update job={job} account=sandbox").status != 0
     assert "code=no-gpu-request" in (DIR / "log/slurmctld.log").read_text().split(f" job={job} ")[-2].splitlines()[-1]
     must(f"scontrol update job={job} account=sandbox gres=gpu:1")
+
+
+def test_an_empty_qos_is_no_way_past_the_rule():
+    install_rule("exempt_qos=free")
+    job = submit("-H -A sandbox -p cpu --wrap true")
+    assert run(f"scontrol update job={job} partition=gpu qos=").status != 0
+    assert "code=no-gpu-request" in (DIR / "log/slurmctld.log").read_text().split(f" job={job} ")[-2].splitlines()[-1]

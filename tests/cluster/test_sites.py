@@ -83,6 +83,14 @@ def test_a_cluster_that_counts_gpus_only_by_node(reconfigure):
     reconfigure(replace=[("select/cons_tres", "select/linear"), ("SelectTypeParameters=CR_CPU", "")])
     expect("-p gpu --gpus=1", ["gpu-option-unsupported"], "Use --gres=gpu:1 in place of --gpus.", "-p gpu --gres=gpu:1")
     expect("-p gpu --gres=gpu:5", ["too-many-gpus"], "Ask for at most 4.", "-p gpu --gres=gpu:4")
+    settings("max_mem_per_gpu=1G")
+    assert attempt("-p gpu --gres=gpu:1 --mem=0").codes == []
+
+
+@pytest.mark.parametrize("flag", ["--mem-per-gpu=1G", "--cpus-per-gpu=2"])
+def test_a_job_that_counts_by_gpu_is_not_sent_to_a_cpu_partition(flag):
+    result = attempt(f"-p gpu {flag}")
+    assert result.codes == REFUSED and "partition cpu" not in result.err
 
 
 def test_a_cluster_that_does_not_schedule_gpus(reconfigure):

@@ -49,7 +49,23 @@ START_TEST(doctor_shows_what_is_in_doubt)
 }
 END_TEST
 
+START_TEST(hidden_parent_accounts_are_flagged_where_accounts_are_exempt)
+{
+    static const struct gg_site site = {.hides_accounts = true};
+    struct gg_cluster *cluster = gg_cluster_parse(GG_CLUSTER_HEADER CPU GG_CLUSTER_FOOTER);
+    struct gg_doctor_facts facts = {.site = &site,
+                                    .settings = settings_from(_i ? "exempt_accounts=ops" : ""),
+                                    .cluster = cluster};
+    struct gg_findings findings = {0};
+    gg_doctor_judge_cluster(&facts, &findings);
+    ck_assert_str_eq(codes_of(&findings), _i ? "unknown-exemption" : "");
+    gg_findings_clear(&findings);
+    gg_cluster_free(cluster);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, hidden_parent_accounts_are_flagged_where_accounts_are_exempt, 0, 2);
     ADD_TABLE(tests, doctor_shows_what_is_in_doubt, sites);
 }

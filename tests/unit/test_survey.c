@@ -40,7 +40,9 @@ static const struct {
 } kinds[] = {
     {"long", gpu_nodes, 2, 0, true, GG_KIND_GPU_NODES, false},
     {"long", gpu_nodes, 2, 0, false, GG_KIND_IN_DOUBT, false},
-    {"batch", gpu_nodes, 2, GG_PARTITION_DEFAULT, true, GG_KIND_IN_DOUBT, false},
+    {"batch", gpu_nodes, 2, GG_PARTITION_DEFAULT, true, GG_KIND_GPU_NODES, false},
+    {"no-gpu", with_hidden, 3, 0, true, GG_KIND_UNSEEN, true},
+    {"gpu-burst", with_hidden, 9, 0, true, GG_KIND_UNSEEN, false},
     {"CPU", gpu_nodes, 2, 0, true, GG_KIND_IN_DOUBT, true},
     {"gpu-long", gpu_nodes, 2, GG_PARTITION_DEFAULT, false, GG_KIND_GPU_NODES, false},
     {"a100", gpu_nodes, 2, GG_PARTITION_DEFAULT, false, GG_KIND_GPU_NODES, false},
@@ -65,6 +67,19 @@ START_TEST(the_kind_of_a_partition)
     ck_assert_int_eq(gg_partition_kind(&cluster->partitions[0], &policy), kinds[_i].kind);
     ck_assert_int_eq(gg_is_cpu_partition(&cluster->partitions[0], &policy), kinds[_i].is_for_cpus);
     ck_assert_int_eq(gg_partition_kind(&cluster->partitions[1], &policy), GG_KIND_GPU_NODES);
+    gg_cluster_free(cluster);
+}
+END_TEST
+
+START_TEST(a_partition_may_be_named_after_a_part_of_its_type)
+{
+    const struct gg_surveyed_node both[] = {{"g1", "gpu:nvidia_h100:4", NULL, 32, 1000},
+                                            {"g2", "gpu:nvidia_h100:4", NULL, 32, 1000}};
+    const struct gg_surveyed_partition partitions[] = {{{.name = "h100", .nodes = 2}, gpu_nodes},
+                                                       {{.name = "gpu", .nodes = 2}, gpu_nodes}};
+    struct gg_cluster *cluster = summed_up(&(struct gg_survey){2, both, 2, partitions});
+    struct gg_policy policy = gg_policy_for(settings_from(NULL), "h100");
+    ck_assert(gg_is_gpu_partition(&cluster->partitions[0], &policy));
     gg_cluster_free(cluster);
 }
 END_TEST
@@ -103,6 +118,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_partition_may_be_named_after_a_part_of_its_type);
     ADD_TABLE(tests, the_kind_of_a_partition, kinds);
     tcase_add_test(tests, nodes_of_one_kind_make_one_group);
     tcase_add_test(tests, nodes_that_all_differ_are_still_judged);

@@ -30,6 +30,7 @@ struct gg_site {
     struct gg_range srun_ports;
     struct gg_range mpi_ports;
     bool is_private;       /* PrivateData hides partitions or nodes */
+    bool hides_accounts;   /* PrivateData hides the accounts above a user's own */
     bool devices_are_open; /* ConstrainDevices is known to be off */
     bool runs_lua;         /* JobSubmitPlugins has lua */
     unsigned slurmd_user;

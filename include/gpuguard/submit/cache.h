@@ -13,7 +13,8 @@
 #define GG_CACHE_SECONDS 300
 /* An older entry is looked up again before a job is refused, noted or logged. */
 #define GG_CACHE_RECENT_SECONDS 10
-/* How long an empty entry, which says that the controller gave no answer, spares the next job. */
+/* How long an empty entry, which says that the controller gave no answer, saves the next job from
+ * waiting. */
 #define GG_CACHE_FAILURE_SECONDS 30
 
 struct gg_cache_entry {
