@@ -97,7 +97,8 @@ def open_tunnel():
 def way_in(job_script, open_tunnel):
     """Does what a user does, and returns the one URL as the laptop has it."""
     result = run(f"gpuguard ports --wait $(sbatch --parsable {job_script})", HOME=os.getcwd(), timeout=300)
-    assert (result.status, result.codes) == (0, []) and len(result.out.splitlines()) <= 4, result
+    warnings = ["default-port"] if "--port=8899" in Path(job_script).read_text() else []
+    assert (result.status, result.codes) == (0, warnings) and len(result.out.splitlines()) <= 4, result
     open_tunnel(re.search(r"ssh .*", result.out)[0])
     (url,) = re.findall(r"http\S+", result.out)
     return url.replace("localhost", "127.0.0.2")
