@@ -8,36 +8,35 @@ enum { RAY_PORT = 8265, FIRST_GRADIO_PORT = 7860, LAST_GRADIO_PORT = 7869 };
 /* The first match counts. The globs are for the program's path, its module, or its -c text. */
 static const struct kind {
     enum gg_server_kind kind;
+    enum gg_password password;
     const char *name;
     const char *programs;
-    enum gg_password password;
     const char *loopback_flag;
 } kinds[] = {
-    {GG_SERVER_INTERNAL, "Slurm", "srun,*/srun,salloc,*/salloc,sbatch,*/sbatch", GG_PASSWORD_SET,
+    {GG_SERVER_INTERNAL, GG_PASSWORD_SET, "Slurm", "srun,*/srun,salloc,*/salloc,sbatch,*/sbatch",
      NULL},
-    {GG_SERVER_INTERNAL, "Jupyter kernel", "*ipykernel*", GG_PASSWORD_SET, NULL},
-    {GG_SERVER_INTERNAL, "TensorBoard data", "*tensorboard_data_server*", GG_PASSWORD_UNKNOWN,
+    {GG_SERVER_INTERNAL, GG_PASSWORD_SET, "Jupyter kernel", "*ipykernel*", NULL},
+    {GG_SERVER_INTERNAL, GG_PASSWORD_UNKNOWN, "TensorBoard data", "*tensorboard_data_server*",
      NULL},
-    {GG_SERVER_RAY, "Ray", "*/ray/dashboard/dashboard.py,ray-dashboard*", GG_PASSWORD_NONE,
+    {GG_SERVER_RAY, GG_PASSWORD_NONE, "Ray", "*/ray/dashboard/dashboard.py,ray-dashboard*",
      "--dashboard-host=127.0.0.1"},
-    {GG_SERVER_INTERNAL, "Ray",
-     "*/ray/core/*,*/ray/autoscaler/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*",
-     GG_PASSWORD_UNKNOWN, NULL},
-    {GG_SERVER_JUPYTER, "Jupyter",
+    {GG_SERVER_INTERNAL, GG_PASSWORD_UNKNOWN, "Ray",
+     "*/ray/core/*,*/ray/autoscaler/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*", NULL},
+    {GG_SERVER_JUPYTER, GG_PASSWORD_UNKNOWN, "Jupyter",
      "jupyter,jupyter-*,jupyterlab,jupyter_server,*/jupyter,*/jupyter-lab,*/jupyter-notebook,*/"
      "jupyter-server,*/jupyter-nbclassic,"
      "*/jupyterhub-singleuser,notebook,nbclassic",
-     GG_PASSWORD_UNKNOWN, "--ip=127.0.0.1"},
-    {GG_SERVER_VISDOM, "Visdom", "visdom,*/visdom,*visdom.server*", GG_PASSWORD_NONE,
+     "--ip=127.0.0.1"},
+    {GG_SERVER_VISDOM, GG_PASSWORD_NONE, "Visdom", "visdom,*/visdom,*visdom.server*",
      "-bind_local"},
-    {GG_SERVER_TENSORBOARD, "TensorBoard", "tensorboard,*/tensorboard,tensorboard.main",
-     GG_PASSWORD_NONE, "--host=127.0.0.1"},
-    {GG_SERVER_CODE_SERVER, "code-server", "code-server,*/code-server,*/code-server[-/]*",
-     GG_PASSWORD_UNKNOWN, "--bind-addr=127.0.0.1:PORT"},
-    {GG_SERVER_GRADIO, "Gradio", "gradio,*/gradio", GG_PASSWORD_UNKNOWN, NULL},
-    {GG_SERVER_STREAMLIT, "Streamlit", "streamlit,*/streamlit", GG_PASSWORD_NONE,
+    {GG_SERVER_TENSORBOARD, GG_PASSWORD_NONE, "TensorBoard",
+     "tensorboard,*/tensorboard,tensorboard.main", "--host=127.0.0.1"},
+    {GG_SERVER_CODE_SERVER, GG_PASSWORD_UNKNOWN, "code-server",
+     "code-server,*/code-server,*/code-server[-/]*", "--bind-addr=127.0.0.1:PORT"},
+    {GG_SERVER_GRADIO, GG_PASSWORD_UNKNOWN, "Gradio", "gradio,*/gradio", NULL},
+    {GG_SERVER_STREAMLIT, GG_PASSWORD_NONE, "Streamlit", "streamlit,*/streamlit",
      "--server.address=127.0.0.1"},
-    {GG_SERVER_MLFLOW, "MLflow", "mlflow,*/mlflow", GG_PASSWORD_NONE, "--host=127.0.0.1"},
+    {GG_SERVER_MLFLOW, GG_PASSWORD_NONE, "MLflow", "mlflow,*/mlflow", "--host=127.0.0.1"},
 };
 
 static const struct kind *kind_named(enum gg_server_kind wanted)

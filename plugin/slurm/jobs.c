@@ -56,7 +56,8 @@ struct search {
 static const char *name_of(const char *function, const char *older_function, uint32_t value)
 {
     const char *(*name)(uint32_t) = dlsym(RTLD_DEFAULT, function);
-    name = name ? name : dlsym(RTLD_DEFAULT, older_function);
+    if (!name)
+        name = dlsym(RTLD_DEFAULT, older_function);
     return name ? name(value) : "";
 }
 

@@ -96,7 +96,8 @@ static void read_script(void *script)
     /* The job must share its node, or its ports are not looked at. */
     struct gg_node_group nodes = {.nodes = 1, .gpus = ":4"};
     struct gg_target target = {.partition = {.group_count = 1, .groups = &nodes}};
-    struct gg_submission submission = {.request = &request, .targets = {1, &target}};
+    struct gg_submission submission = {.request = &request,
+                                       .targets = {.count = 1, .items = &target}};
     struct gg_invocation invocation = {.script = *(struct gg_script *)script};
     gg_request_add_gpus(&request, GG_PER_NODE, gg_span("1"));
     gg_findings_clear(&findings);
