@@ -35,8 +35,8 @@ static bool lay_out(const struct gg_request *request, uint64_t nodes, struct lay
     uint64_t tasks_here = gg_divide_up(tasks, nodes);
     if (tasks < nodes || !within(tasks_here, request->tasks_per_node))
         return false;
-    /* With too few tasks to reach the last node, releases differ in what they make of the job. */
-    if (tasks <= gg_times(nodes - 1, request->tasks_per_node))
+    /* With too few tasks to fill one node or to reach the last, releases differ on the job. */
+    if (tasks < request->tasks_per_node || tasks <= gg_times(nodes - 1, request->tasks_per_node))
         return false;
     tasks_here = larger(tasks_here, request->tasks_per_node);
     *layout = (struct layout){.nodes = nodes, .demand = demand};

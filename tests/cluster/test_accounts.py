@@ -28,7 +28,7 @@ CASES = [("exempt_accounts=night", "", True), ("exempt_accounts=ops", "", True),
 @pytest.fixture(scope="module", autouse=True)
 def site(configuration):
     configuration.apply("""JobSubmitPlugins=lua
-        PartitionName=by_qos Nodes=cpu1 AllowQos=no_a100
+        PartitionName=by_qos Nodes=cpu1
         PartitionName=denied Nodes=cpu1 DenyAccounts=night
         PartitionName=down Nodes=cpu1 State=DOWN
         PartitionName=ours Nodes=cpu1 AllowAccounts=night
@@ -47,6 +47,8 @@ def site(configuration):
     database.add_user(ME, "split", "qos=free")
     database.add_user(ME, "split", "partition=gpu qos=normal")
     must(f"sacctmgr -i modify user {ME} set defaultaccount=night; scontrol update partition=strict qos=needs_gpu")
+    # Slurm 26.05 does not start if slurm.conf names a QOS that is not there yet.
+    must("scontrol update partition=by_qos allowqos=no_a100")
     wait_for(lambda: "DefAccount=night" in must("scontrol show assoc_mgr flags=users"))
 
 
