@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,15 @@ int gg_folder_open(const char *path, uid_t owner, bool create, struct gg_text *w
     else
         return folder;
     return close_with(folder, EPERM);
+}
+
+int gg_user_folder_open(const char *parent, bool create)
+{
+    char path[PATH_MAX];
+    char unused[8];
+    struct gg_text why = GG_TEXT(unused);
+    gg_format(path, sizeof path, "%s/gpuguard-%u", parent, (unsigned)geteuid());
+    return gg_folder_open(path, geteuid(), create, &why);
 }
 
 int gg_folder_open_file(int folder, const char *name, int flags)

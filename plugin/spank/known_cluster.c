@@ -1,6 +1,7 @@
 #include "known_cluster.h"
 
 #include "gpuguard/base/event.h"
+#include "gpuguard/base/files.h"
 #include "gpuguard/slurm/client.h"
 #include "gpuguard/slurm/controller.h"
 #include "gpuguard/submit/cache.h"
@@ -26,8 +27,8 @@ static void know(const char *text, enum gg_certainty certainty)
 
 static bool recall_excerpt(const char *partitions)
 {
-    char *text =
-        gg_cache_read_excerpt(GG_CACHE_PARENT, gg_client_cluster_key(), time(NULL), partitions);
+    char *text = gg_cache_read_excerpt(GG_USER_FOLDER_PARENT, gg_client_cluster_key(), time(NULL),
+                                       partitions);
     know(text, GG_FROM_EXCERPT);
     free(text);
     return known.cluster != NULL;
@@ -36,7 +37,7 @@ static bool recall_excerpt(const char *partitions)
 static void recall(void)
 {
     struct gg_cache_entry entry =
-        gg_cache_read(GG_CACHE_PARENT, gg_client_cluster_key(), time(NULL));
+        gg_cache_read(GG_USER_FOLDER_PARENT, gg_client_cluster_key(), time(NULL));
     know(entry.text, entry.is_recent ? GG_RECENT : GG_FROM_CACHE);
     bool says_no_answer = entry.text && !entry.text[0];
     if (!known.cluster && !says_no_answer)
@@ -47,7 +48,7 @@ static void recall(void)
 /* `text` is NULL if the controller gave no answer. */
 static void keep_answer(const char *text)
 {
-    gg_cache_write(GG_CACHE_PARENT, gg_client_cluster_key(), text ? text : "");
+    gg_cache_write(GG_USER_FOLDER_PARENT, gg_client_cluster_key(), text ? text : "");
     if (!text)
         gg_log(&(struct gg_event){GG_EVENT_CLUSTER_UNREADABLE, .user = gg_caller_name().text});
     know(text, GG_CONFIRMED);
@@ -65,7 +66,7 @@ static void look_up(bool with_reservations, const struct gg_stamps *stamps)
     struct gg_look_up what = {.reservations = with_reservations};
     if (gg_client_scheduling().has_accounting)
         what.user = gg_caller(false)->name;
-    int lock = gg_cache_lock(GG_CACHE_PARENT, LOCK_WAIT_MS);
+    int lock = gg_cache_lock(GG_USER_FOLDER_PARENT, LOCK_WAIT_MS);
     recall();
     if (known.certainty < GG_RECENT || (stamps && known.cluster && !has_stamps(stamps))) {
         char *text = gg_controller_describe(what);

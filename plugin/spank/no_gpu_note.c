@@ -25,20 +25,11 @@ static struct note note_for(uint32_t job, uint64_t key)
     return note;
 }
 
-static int open_own_folder(bool create)
-{
-    char path[48];
-    char unused[8];
-    struct gg_text why = GG_TEXT(unused);
-    gg_format(path, sizeof path, "/dev/shm/gpuguard-%u", (unsigned)geteuid());
-    return gg_folder_open(path, geteuid(), create, &why);
-}
-
 bool gg_no_gpu_note_exists(uint32_t job, uint64_t key)
 {
     struct note note = note_for(job, key);
     char line[sizeof note.line] = "";
-    int folder = open_own_folder(false);
+    int folder = gg_user_folder_open(GG_USER_FOLDER_PARENT, false);
     if (folder < 0)
         return false;
     int fd = gg_folder_open_file(folder, note.name, O_RDONLY);
@@ -55,7 +46,7 @@ bool gg_no_gpu_note_exists(uint32_t job, uint64_t key)
 void gg_no_gpu_note_write(uint32_t job, uint64_t key)
 {
     struct note note = note_for(job, key);
-    int folder = open_own_folder(true);
+    int folder = gg_user_folder_open(GG_USER_FOLDER_PARENT, true);
     if (folder < 0)
         return;
     gg_folder_write(folder, note.name, note.line, strlen(note.line));

@@ -30,15 +30,6 @@ static struct entry_name entry_name(uint64_t key)
     return name;
 }
 
-static int open_folder(const char *parent, bool create)
-{
-    char path[PATH_MAX];
-    char unused[8];
-    struct gg_text why = GG_TEXT(unused);
-    gg_format(path, sizeof path, "%s/gpuguard-%u", parent, (unsigned)geteuid());
-    return gg_folder_open(path, geteuid(), create, &why);
-}
-
 struct open_entry {
     int fd;
     bool is_recent;
@@ -49,7 +40,7 @@ struct open_entry {
 /* False for a miss. Otherwise the caller closes `fd`. */
 static bool open_entry(const char *parent, uint64_t key, time_t now, struct open_entry *entry)
 {
-    int folder = open_folder(parent, false);
+    int folder = gg_user_folder_open(parent, false);
     if (folder < 0)
         return false;
     *entry = (struct open_entry){.fd = gg_folder_open_file(folder, entry_name(key).text, O_RDONLY)};
@@ -138,7 +129,7 @@ void gg_cache_write(const char *parent, uint64_t key, const char *text)
     gg_index_write(text, &index);
     size_t length = text[0] ? LENGTH_SIZE + index.length + strlen(text) : 0;
     char *file = index.cut ? NULL : malloc(length + 1);
-    int folder = file ? open_folder(parent, true) : -1;
+    int folder = file ? gg_user_folder_open(parent, true) : -1;
     if (folder >= 0) {
         gg_format(file, length + 1, LENGTH_FORMAT "%s%s", index.length, index.data, text);
         gg_folder_write(folder, entry_name(key).text, file, length);
@@ -151,7 +142,7 @@ void gg_cache_write(const char *parent, uint64_t key, const char *text)
 int gg_cache_lock(const char *parent, unsigned milliseconds)
 {
     enum { PAUSE_US = 5000 };
-    int folder = open_folder(parent, true);
+    int folder = gg_user_folder_open(parent, true);
     struct gg_countdown countdown = gg_countdown_start(milliseconds);
     while (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
            gg_countdown_has_time(&countdown))

@@ -11,6 +11,11 @@
  */
 int gg_folder_open(const char *path, uid_t owner, bool create, struct gg_text *why);
 
+/* Always local, and gone at a reboot. */
+#define GG_USER_FOLDER_PARENT "/dev/shm"
+/* Opens this user's own gpuguard-UID in `parent`, with the same checks. -1 otherwise. */
+int gg_user_folder_open(const char *parent, bool create);
+
 /* Opens a plain file of this user in such a folder, never through a link. -1 and errno otherwise.
  */
 int gg_folder_open_file(int folder, const char *name, int flags);

@@ -8,8 +8,6 @@
 
 #include <time.h>
 
-/* Always local, and gone at a reboot. */
-#define GG_CACHE_PARENT "/dev/shm"
 #define GG_CACHE_SECONDS 300
 /* An older entry is looked up again before a job is refused, noted or logged. */
 #define GG_CACHE_RECENT_SECONDS 10
