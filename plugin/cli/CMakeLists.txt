@@ -5,12 +5,12 @@ string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
 file(CONFIGURE OUTPUT controller_rule.inc CONTENT "${bytes}0\n")
 
 # Doctor's rules are a library, so that the unit tests reach them.
-gpuguard_library(doctor USES slurm ports SOURCES doctor_judge.c
-  doctor_judge_cluster.c doctor_judge_settings.c)
+file(GLOB rules CONFIGURE_DEPENDS doctor_judge*.c)
+gpuguard_library(doctor USES slurm ports SOURCES ${rules})
 
-add_executable(command main.c check.c controller_rule.c doctor.c doctor_print_settings.c doctor_read.c
-  doctor_read_plugin.c exempt_ids.c explain.c installation.c job_operand.c listing.c
-  output.c ports.c recipes.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources ${rules})
+add_executable(command ${sources})
 set_target_properties(command PROPERTIES OUTPUT_NAME gpuguard INSTALL_RPATH_USE_LINK_PATH ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 target_compile_options(command PRIVATE ${GPUGUARD_STRICT})

@@ -10,7 +10,12 @@ struct gg_arguments {
     bool waits;
     const char *plugstack; /* or NULL */
     unsigned timeout;      /* or 0 */
-    const char *operand;   /* or NULL */
+    bool prometheus;
+    bool drains;
+    const char *since;    /* or NULL */
+    const char *operand;  /* the first one, or NULL */
+    char *const *words;   /* all operands and a NULL, where a subcommand takes several */
+    char *const *program; /* the words after "--" and a NULL, or NULL without it */
 };
 
 int gg_command_check(const struct gg_arguments *arguments);

@@ -7,7 +7,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-enum option_id { JSON, TIMEOUT, PLUGSTACK, WAIT, OPTION_COUNT };
+enum option_id { JSON, PROMETHEUS, TIMEOUT, SINCE, PLUGSTACK, WAIT, DRAIN, OPTION_COUNT };
 #define TAKES(id) (1U << (id))
 
 static const struct {
@@ -18,23 +18,36 @@ static const struct {
     [TIMEOUT] = {"timeout", "SECONDS"},
     [PLUGSTACK] = {"plugstack", "FILE"},
     [WAIT] = {"wait", NULL},
+    [PROMETHEUS] = {"prometheus", NULL},
+    [SINCE] = {"since", "TIME"},
+    [DRAIN] = {"drain", NULL},
+};
+
+/* What follows the options. */
+enum operands { NONE, CODE, JOB, JOB_AND_PROGRAM, FILES };
+static const char *const operand_usages[] = {
+    [NONE] = "",
+    [CODE] = " [CODE|NUMBER|MESSAGE]",
+    [JOB] = " [JOBID]",
+    [JOB_AND_PROGRAM] = " [JOBID] [-- PROGRAM]",
+    [FILES] = " [LOGFILE...]",
 };
 
 static const struct command {
     const char *name;
     unsigned options;
-    const char *operand; /* what the usage calls it, or NULL if there is none */
+    enum operands operands;
     const char *summary;
     int (*run)(const struct gg_arguments *);
 } commands[] = {
-    {"check", TAKES(JSON) | TAKES(TIMEOUT), NULL,
+    {"check", TAKES(JSON) | TAKES(TIMEOUT), JOB_AND_PROGRAM,
      "Say whether CUDA will work here, and if not, why", gg_command_check},
-    {"ports", TAKES(JSON) | TAKES(TIMEOUT) | TAKES(WAIT), "JOBID",
+    {"ports", TAKES(JSON) | TAKES(TIMEOUT) | TAKES(WAIT), JOB,
      "Print a job's ports and servers, and the ssh tunnel to them", gg_command_ports},
-    {"explain", 0, "CODE", "Say what a finding means, or list them all", gg_command_explain},
-    {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NULL, "Check this installation against the cluster",
+    {"explain", 0, CODE, "Say what a finding means, or list them all", gg_command_explain},
+    {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NONE, "Check this installation against the cluster",
      gg_command_doctor},
-    {"controller-rule", TAKES(PLUGSTACK), NULL,
+    {"controller-rule", TAKES(PLUGSTACK), NONE,
      "Print a job_submit.lua that enforces the GPU request", gg_command_controller_rule},
 };
 
@@ -47,8 +60,7 @@ static struct gg_label usage_of(const struct command *command)
         if (command->options & TAKES(id))
             gg_text_add(&text, " [--%s%s%s]", options[id].name, options[id].value ? " " : "",
                         options[id].value ? options[id].value : "");
-    if (command->operand)
-        gg_text_add(&text, " [%s]", command->operand);
+    gg_text_add(&text, "%s", operand_usages[command->operands]);
     return usage;
 }
 
@@ -90,8 +102,29 @@ static const char *take_option(enum option_id id, const char *value, struct gg_a
     case WAIT:
         arguments->waits = true;
         break;
+    case PROMETHEUS:
+        arguments->prometheus = true;
+        break;
+    case SINCE:
+        arguments->since = value;
+        break;
+    case DRAIN:
+        arguments->drains = true;
+        break;
     case OPTION_COUNT:
         break;
+    }
+    return NULL;
+}
+
+/* getopt would drop the "--", which alone tells a program from a job id. */
+static char **split_off_program(int *count, char **words)
+{
+    for (int i = 1; i < *count; i++) {
+        if (gg_span_is(gg_span(words[i]), "--")) {
+            *count = i;
+            return words + i + 1;
+        }
     }
     return NULL;
 }
@@ -103,6 +136,8 @@ static int run(const struct command *command, int count, char **words)
         table[id] = (struct option){options[id].name,
                                     options[id].value ? required_argument : no_argument, NULL, id};
     struct gg_arguments arguments = {0};
+    if (command->operands == JOB_AND_PROGRAM)
+        arguments.program = split_off_program(&count, words);
     opterr = 0;
     for (int id; (id = getopt_long(count, words, "h", table, NULL)) != -1;) {
         if (id == 'h')
@@ -115,7 +150,12 @@ static int run(const struct command *command, int count, char **words)
         if (problem)
             return gg_could_not("--%s %s", options[id].name, problem);
     }
-    if (optind < count && command->operand)
+    if (command->operands == CODE || command->operands == FILES) {
+        arguments.words = words + optind;
+        arguments.operand = words[optind];
+        return command->run(&arguments);
+    }
+    if (optind < count && command->operands != NONE)
         arguments.operand = words[optind++];
     return optind < count ? wrong_usage(command, words[optind]) : command->run(&arguments);
 }
@@ -131,7 +171,7 @@ static int dispatch(int count, char **words)
         printf("gpuguard %s, built for Slurm %s\n", GG_VERSION, gg_slurm_release().text);
         return GG_EXIT_FINE;
     }
-    static const struct command probe = {GG_PROBE_SUBCOMMAND, TAKES(TIMEOUT), NULL,
+    static const struct command probe = {GG_PROBE_SUBCOMMAND, TAKES(TIMEOUT), NONE,
                                          "For the plugin's own use", gg_command_probe};
     if (gg_span_is(first, probe.name))
         return run(&probe, count - 1, words + 1);

@@ -16,6 +16,8 @@ enum {
     GG_CUDA_LAST_MPS_ERROR = 810,
     GG_CUDA_UNKNOWN = 999,
     GG_CUDA_OLD_UNKNOWN = 30,
+    GG_CUDA_CAPABILITY_MAJOR = 75,
+    GG_CUDA_CAPABILITY_MINOR = 76,
     GG_NVML_COMPUTE_PROHIBITED = 2,
     GG_NVML_COMPUTE_EXCLUSIVE_PROCESS = 3,
     GG_NVML_UNCORRECTED = 1,
@@ -39,6 +41,7 @@ struct gg_nvml_process {
     CALL(cuDriverGetVersion, (int *))                                                              \
     CALL(cuDeviceGetCount, (int *))                                                                \
     CALL(cuDeviceGet, (int *, int))                                                                \
+    CALL(cuDeviceGetAttribute, (int *, int, int))                                                  \
     CALL(cuDeviceGetName, (char *, int, int))                                                      \
     CALL(cuDeviceGetUuid, (struct gg_cuda_uuid *, int))                                            \
     CALL(cuDeviceGetUuid_v2, (struct gg_cuda_uuid *, int))                                         \

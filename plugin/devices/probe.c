@@ -62,6 +62,16 @@ static void read_uuid(struct probe *probe, int device, struct gg_gpu *gpu)
         gg_text_add(&text, "%s%02x", i <= 10 && i % 2 == 0 && i != 2 ? "-" : "", own.bytes[i]);
 }
 
+static int read_capability(struct probe *probe, int device)
+{
+    int major;
+    int minor;
+    if (!WORKS(cuDeviceGetAttribute, &major, GG_CUDA_CAPABILITY_MAJOR, device) ||
+        !WORKS(cuDeviceGetAttribute, &minor, GG_CUDA_CAPABILITY_MINOR, device))
+        return 0;
+    return major * 10 + minor;
+}
+
 static void ask_cuda(struct probe *probe)
 {
     struct gg_driver_report *report = probe->report;
@@ -81,6 +91,7 @@ static void ask_cuda(struct probe *probe)
         (void)WORKS(cuDeviceGetName, gpu->model, sizeof gpu->model - 1, device);
         (void)WORKS(cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id - 1, device);
         gpu->memory_bytes = WORKS(cuDeviceTotalMem_v2, &bytes, device) ? bytes : 0;
+        gpu->capability = read_capability(probe, device);
         read_uuid(probe, device, gpu);
     }
 }

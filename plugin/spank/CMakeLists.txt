@@ -1,6 +1,5 @@
-add_library(plugin MODULE site_settings.c task_warnings.c
-  check_option.c client.c helpers.c no_gpu_note.c plugin.c shared_answers.c step.c
-  known_cluster.c submission.c task.c task_gpus.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(plugin MODULE ${sources})
 set_target_properties(plugin PROPERTIES PREFIX "" OUTPUT_NAME gpuguard
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUGUARD_PLUGIN_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

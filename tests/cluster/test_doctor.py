@@ -116,8 +116,9 @@ def test_a_silent_controller_is_no_clean_bill():
 
 
 def test_explain_covers_every_finding():
-    codes = re.findall(r'GG_FINDING\(\w+, "(.*?)"', (SOURCE / "include/gpuguard/base/catalogue.def").read_text())
-    assert [line.split()[0] for line in must("gpuguard explain").splitlines()] == codes
+    codes = [code for path in SOURCE.glob("include/gpuguard/base/catalogue/*.def")
+             for code in re.findall(r'GG_FINDING\(\w+, "(.*?)"', path.read_text())]
+    assert sorted(line.split()[0] for line in must("gpuguard explain").splitlines()) == sorted(codes)
     for code in codes:
         assert must(f"gpuguard explain '[{code.upper()}]'").count("\n\n") == 2
     assert must("gpuguard explain 802").startswith("fabric-not-ready (")

@@ -9,6 +9,7 @@
  *   STANDIN_MIG      MIG instances on each card   STANDIN_ECC     uncorrected errors of GPU 0
  *   STANDIN_MODE     NVML's compute mode          STANDIN_PID     a process on GPU 0
  *   STANDIN_CALLS    a file that counts cuInit    STANDIN_HANDLES a file of the GPUs that NVML woke
+ *   STANDIN_CUDA     12040 for CUDA 12.4          STANDIN_SM      80 for compute capability 8.0
  *   STANDIN_FAULT    hang, crash, exit, killed, nvml-hang or nvml-crash
  */
 #include "../../plugin/devices/nvidia_api.h"
@@ -178,7 +179,7 @@ int cuInit(unsigned flags)
 
 int cuDriverGetVersion(int *version)
 {
-    *version = 12040;
+    *version = number("STANDIN_CUDA") ? number("STANDIN_CUDA") : 12040;
     return 0;
 }
 
@@ -192,6 +193,15 @@ int cuDeviceGet(int *device, int ordinal)
 {
     *device = visible[ordinal];
     return 0;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device)
+{
+    (void)device;
+    int usual = is("SLURMD_NODENAME", "gpu2") ? 70 : 80;
+    int capability = number("STANDIN_SM") ? number("STANDIN_SM") : usual;
+    *value = attribute == GG_CUDA_CAPABILITY_MAJOR ? capability / 10 : capability % 10;
+    return attribute != GG_CUDA_CAPABILITY_MAJOR && attribute != GG_CUDA_CAPABILITY_MINOR;
 }
 
 int cuDeviceGetName(char *name, int size, int device)

@@ -22,6 +22,12 @@ def sources():
     return "".join(path.read_text() for path in SOURCE.glob("plugin/*/*.c"))
 
 
+def finding_codes():
+    folder = SOURCE / "include/gpuguard/base"
+    files = re.findall(r'#include "(.*)"', (folder / "catalogue.def").read_text())
+    return [code for name in files for code in re.findall(r'(?m)^GG_FINDING\(\w+, "(.*?)"', (folder / name).read_text())]
+
+
 def usages():
     found = re.findall(r"(?m)^gpuguard (\w\S+) (.*)", must(f"{COMMAND} --help"))
     assert len(found) >= 5
@@ -53,7 +59,7 @@ def test_every_subcommand_is_described_and_completed():
 
 def test_every_finding_is_as_the_catalogue_has_it():
     assert page("findings.md").strip() == must(f"{SOURCE}/contrib/write-findings {COMMAND}"), "run contrib/write-findings"
-    codes = re.findall(r'(?m)^GG_FINDING\(\w+, "(.*?)"', (SOURCE / "include/gpuguard/base/catalogue.def").read_text())
+    codes = finding_codes()
     assert codes and re.findall(r"(?m)^\.TP\n\\&\\fB(.*)\\fR", man_page("gpuguard-findings.7")) == codes
 
 
@@ -79,6 +85,6 @@ def test_links_and_named_files_exist(path):
 
 
 def test_every_finding_is_named_by_a_unit_test():
-    codes = re.findall(r'(?m)^GG_FINDING\(\w+, "(.*?)"', (SOURCE / "include/gpuguard/base/catalogue.def").read_text())
+    codes = finding_codes()
     tests = "".join(path.read_text() for path in SOURCE.glob("tests/unit/test_*.c"))
     assert codes and [code for code in codes if code not in tests] == []

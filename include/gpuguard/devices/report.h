@@ -10,6 +10,7 @@ struct gg_gpu {
     char uuid[48];
     char bus_id[32];
     uint64_t memory_bytes;
+    int capability; /* 86 for compute capability 8.6, or 0 */
     int host_index; /* as nvidia-smi counts, or -1 */
     int numa_node;  /* or -1 */
     enum gg_compute_mode compute_mode;
