@@ -20,6 +20,12 @@ set(jupyter_folder ${GPUGUARD_PLUGIN_DIR}/gpuguard-jupyter)
 configure_file(jupyter/jupyter_config.py ${PROJECT_BINARY_DIR}/${jupyter_folder}/jupyter_config.py COPYONLY)
 install(FILES jupyter/jupyter_config.py DESTINATION ${jupyter_folder})
 
+# The script for HealthCheckProgram finds the command as the plugin does, so any prefix works.
+set(health_check ${PROJECT_BINARY_DIR}/${GPUGUARD_PLUGIN_DIR}/gpuguard-health-check)
+configure_file(health-check.in ${health_check} @ONLY FILE_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+install(PROGRAMS ${health_check} DESTINATION ${GPUGUARD_PLUGIN_DIR})
+
 install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME gpuguard)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -23,6 +23,7 @@ static const struct {
     [GG_EVENT_NO_PORTS] = {"no-ports", LOG_WARNING},
     [GG_EVENT_PORTS_NOT_RELEASED] = {"ports-not-released", LOG_WARNING},
     [GG_EVENT_GPUS_NOT_RECORDED] = {"gpus-not-recorded", LOG_WARNING},
+    [GG_EVENT_HEALTH] = {"health", LOG_WARNING},
 };
 
 struct gg_event gg_finding_event(const struct gg_finding *finding)
@@ -81,9 +82,11 @@ static void add_field(struct gg_text *line, const char *key, const char *value)
 
 void gg_event_format(const struct gg_event *event, struct gg_text *line)
 {
-    static const char outcomes[][8] = {[GG_OUTCOME_PASSED] = "passed",
-                                       [GG_OUTCOME_REFUSED] = "refused",
-                                       [GG_OUTCOME_STOPPED] = "stopped"};
+    static const char outcomes[][12] = {
+        [GG_OUTCOME_PASSED] = "passed",   [GG_OUTCOME_REFUSED] = "refused",
+        [GG_OUTCOME_STOPPED] = "stopped", [GG_OUTCOME_REQUEUED] = "requeued",
+        [GG_OUTCOME_DRAINED] = "drained", [GG_OUTCOME_RESUMED] = "resumed",
+    };
     gg_text_add(line, "event=%s", gg_event_name(event->kind));
     add_field(line, "code", event->code);
     add_field(line, "mode", event->mode);

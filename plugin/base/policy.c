@@ -46,6 +46,7 @@ struct gg_policy gg_policy_for(const struct gg_settings *settings, const char *p
     struct gg_policy policy = {
         .listing = listing_of(settings, partition),
         .probe_timeout = settings->probe_timeout,
+        .requeues_on_node_fault = settings->requeues_on_node_fault,
         .hide_gpus = settings->hide_gpus,
         .may_stop = true,
         .suggest = settings->suggest,

@@ -29,6 +29,7 @@ static const struct gg_setting table[GG_SETTING_COUNT] = {
     {"launch", "warn", MODES, GG_SETTING_CHOICE, BY_PARTITION(launch, "log")},
     {"probe", "request", "request,always,off", GG_SETTING_CHOICE, BY_PARTITION(probe, "request")},
     {"probe_timeout", "60", "1-3600", GG_SETTING_NUMBER, AT(probe_timeout)},
+    {"on_node_fault", "stop", "stop,requeue", GG_SETTING_TWO_WAY, AT(requeues_on_node_fault)},
     {"hide_gpus", "no", "no,yes", GG_SETTING_SWITCH, AT(hide_gpus)},
     {"ports", "25000-29399", "", GG_SETTING_POOL, AT(ports)},
     {"ports_per_job", "10", "4-1000", GG_SETTING_NUMBER, AT(ports_per_job)},

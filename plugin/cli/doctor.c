@@ -77,6 +77,8 @@ static void print_text(const struct gg_doctor_facts *facts, const struct gg_find
         printf("\n");
     }
     print_leases(&facts->state);
+    if (facts->health_summary[0])
+        printf("\nGPUs of this node\n    %s\n", facts->health_summary);
     printf("\n%s", findings->count ? "" : "No problems found.\n");
     gg_print_findings(findings);
 }
@@ -106,6 +108,8 @@ static void print_json(const struct gg_doctor_facts *facts, const struct gg_find
     }
     gg_json_close(']');
     print_leases_json(&facts->state);
+    gg_json_string("health",
+                   facts->health_summary[0] ? gg_fitness_name(facts->health.fitness) : NULL);
     gg_json_findings(findings);
     gg_json_close('}');
 }

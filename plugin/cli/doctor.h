@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "health.h"
 #include "installation.h"
 
 #include "gpuguard/base/findings.h"
@@ -56,6 +57,8 @@ struct gg_doctor_facts {
     struct gg_range ephemeral_ports;
     struct gg_node_sizes nodes;
     unsigned gpu_files; /* the GPUs that this host has device files for */
+    struct gg_health health;
+    char health_summary[1280]; /* empty unless this is a GPU node, and doctor runs outside a job */
     size_t rule_file_count;
     struct gg_rule_file *rule_files;
 };

@@ -217,6 +217,18 @@ static void judge_devices(const struct gg_doctor_facts *facts, struct gg_finding
                        facts->gpu_files, facts->nodes.own_gpus);
 }
 
+static void judge_health(const struct gg_doctor_facts *facts, struct gg_findings *findings)
+{
+    for (size_t i = 0; i < facts->health.findings.count; i++) {
+        const struct gg_finding *found = &facts->health.findings.items[i];
+        struct gg_finding *finding = gg_add_finding(findings, found->code, "%s", found->seen);
+        *finding = *found;
+        /* What may be the fault of doctor's own environment is no error of the installation. */
+        if (finding->severity == GG_ERROR && finding->fault != GG_FAULT_NODE)
+            finding->severity = GG_WARNING;
+    }
+}
+
 static void judge_rule_files(const struct gg_doctor_facts *facts, struct gg_findings *findings)
 {
     for (size_t i = 0; i < facts->rule_file_count; i++) {
@@ -250,6 +262,7 @@ void gg_doctor_judge(const struct gg_doctor_facts *facts, struct gg_findings *fi
         gg_doctor_judge_cluster,
         judge_pool,
         judge_devices,
+        judge_health,
         judge_rule_files,
     };
     for (size_t i = 0; i < GG_COUNT(rules); i++)

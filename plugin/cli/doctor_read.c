@@ -2,6 +2,7 @@
 
 #include "gpuguard/base/files.h"
 #include "gpuguard/ports/lease.h"
+#include "gpuguard/slurm/context.h"
 #include "gpuguard/slurm/controller.h"
 
 #include <errno.h>
@@ -129,6 +130,17 @@ static void read_rule_files(struct gg_doctor_facts *facts)
     free(text);
 }
 
+static void read_health(struct gg_doctor_facts *facts)
+{
+    static struct gg_node node;
+    static struct gg_checkup checkup;
+    struct gg_text summary = GG_TEXT(facts->health_summary);
+    gg_node_read(&node);
+    gg_check_node(&node, GG_HEALTH_SECONDS, &checkup);
+    gg_add_health_summary(&node, &checkup, &summary);
+    facts->health = checkup.health;
+}
+
 struct gg_doctor_facts gg_doctor_read(const struct gg_installation *installation)
 {
     const struct gg_settings *settings = &installation->settings;
@@ -150,6 +162,9 @@ struct gg_doctor_facts gg_doctor_read(const struct gg_installation *installation
         facts.gpu_files = gg_view_count(&view) < 0 ? 0 : view.present;
         gg_leases_hide_ended(&leases, &facts.state.leases);
     }
+    /* A job has no business waking other jobs' GPUs. */
+    if (facts.nodes.own_gpus && !gg_job_id_in(environ))
+        read_health(&facts);
     /* Otherwise no rule can be made to compare them with. */
     if (facts.cluster && !settings->problem[0])
         read_rule_files(&facts);
@@ -161,5 +176,6 @@ void gg_doctor_facts_free(struct gg_doctor_facts *facts)
     gg_lease_table_close(&facts->state.leases);
     gg_text_free(&facts->unknown_users);
     gg_text_free(&facts->unknown_groups);
+    gg_findings_clear(&facts->health.findings);
     free(facts->rule_files);
 }

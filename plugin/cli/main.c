@@ -47,6 +47,8 @@ static const struct command {
     {"explain", 0, CODE, "Say what a finding means, or list them all", gg_command_explain},
     {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NONE, "Check this installation against the cluster",
      gg_command_doctor},
+    {"health", TAKES(JSON) | TAKES(TIMEOUT) | TAKES(DRAIN), NONE,
+     "Say whether this node's GPUs are fit for jobs", gg_command_health},
     {"controller-rule", TAKES(PLUGSTACK), NONE,
      "Print a job_submit.lua that enforces the GPU request", gg_command_controller_rule},
 };

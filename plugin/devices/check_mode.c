@@ -2,8 +2,8 @@
 
 enum gg_check gg_check_parse(const char *word)
 {
-    static const char names[][8] = {"", "off", "warn", "on", "watch"};
-    for (enum gg_check check = GG_CHECK_OFF; check <= GG_CHECK_WATCH; check++)
+    static const char names[][8] = {"", "off", "warn", "on", "watch", "requeue"};
+    for (enum gg_check check = GG_CHECK_OFF; check < GG_CHECK_COUNT; check++)
         if (gg_span_is_any_case(gg_span(word), names[check]))
             return check;
     return GG_CHECK_UNSET;
@@ -16,7 +16,7 @@ void gg_check_option_spelling(struct gg_span command_line, struct gg_findings *f
     struct gg_span word;
     while (gg_span_next(&command_line, '\0', &word) && !gg_span_is(word, "--gpu-check"))
         continue;
-    if (gg_span_next(&command_line, '\0', &word) && gg_list_has("warn,watch,off", word))
+    if (gg_span_next(&command_line, '\0', &word) && gg_list_has("warn,watch,requeue,off", word))
         gg_advise(gg_add_finding(findings, GG_GPU_CHECK_VALUE,
                                  "'%s' after --gpu-check is taken as the program to run", word.at),
                   "If you meant the option's value, write --gpu-check=%s.", word.at);

@@ -68,6 +68,21 @@ static void check_empty_step(const struct gg_launch *launch, const struct gg_tas
     gg_advise(finding, "If this step needs none, give srun --gres=none.");
 }
 
+/* An error that the job would take along makes another node useless. */
+static bool is_nodes_fault_alone(const struct gg_findings *findings)
+{
+    bool blames_node = false;
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct gg_finding *finding = &findings->items[i];
+        if (finding->severity != GG_ERROR)
+            continue;
+        if (finding->fault == GG_FAULT_REQUEST)
+            return false;
+        blames_node |= finding->fault == GG_FAULT_NODE;
+    }
+    return blames_node;
+}
+
 struct gg_launch_verdict gg_judge_launch(const struct gg_launch *launch,
                                          const struct gg_task_facts *facts, bool may_ask_controller)
 {
@@ -87,6 +102,8 @@ struct gg_launch_verdict gg_judge_launch(const struct gg_launch *launch,
     /* launch=enforce covers only what shows without the driver. */
     bool site_stops = has_error && holds && !facts->driver && policy->launch == GG_ENFORCE;
     verdict.stops = policy->may_stop && (site_stops || (has_error && check >= GG_CHECK_STOP));
+    verdict.wants_other_node = verdict.stops && is_nodes_fault_alone(&verdict.findings) &&
+                               (check == GG_CHECK_REQUEUE || policy->requeues_on_node_fault);
     if (may_ask_controller && gg_needs_job_gpus(facts, &verdict.findings))
         verdict.needs = GG_NEEDS_JOB_GPUS;
     else if (is_checked && holds && !facts->driver && !site_stops)

@@ -1,9 +1,8 @@
 /* What the driver's answers mean, and whether only the node can be behind them. */
-#include "gpuguard/devices/diagnosis.h"
+#include "rules.h"
 
 #include "nvidia_api.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 struct evidence {
@@ -177,38 +176,16 @@ static void report_hang_or_crash(const struct evidence *evidence, struct gg_find
     if (report->reached_nvml) {
         finding->severity = GG_WARNING;
         finding->fault = GG_FAULT_EITHER;
-        gg_advise(finding, "CUDA works. The cause may be another GPU of the node, and the health "
-                           "of this job's GPUs was not checked.");
+        gg_advise(finding,
+                  report->is_whole_node
+                      ? "CUDA works, and the GPUs' health was not checked."
+                      : "CUDA works. The cause may be another GPU of the node, and the health "
+                        "of this job's GPUs was not checked.");
     } else if (report->end == GG_PROBE_CRASHED) {
         doubt_library(evidence, finding);
     } else {
         doubt_environment(evidence, finding);
     }
-}
-
-static void check_gpu(const struct evidence *evidence, size_t ordinal, struct gg_findings *findings)
-{
-    const struct gg_gpu *gpu = &evidence->report->gpus[ordinal];
-    char name[256];
-    gg_format(name, sizeof name, "cuda:%zu (%s)", ordinal, gg_escaped(gpu->uuid).text);
-    if (gpu->ecc_errors)
-        gg_advise(gg_add_finding(findings, GG_ECC_ERRORS,
-                                 "%s has %" PRIu64 " uncorrected ECC error%s", name,
-                                 gpu->ecc_errors, gpu->ecc_errors == 1 ? "" : "s"),
-                  "The count lasts until a reset, and newer GPUs go on working. Act if your "
-                  "program fails with CUDA error 214.");
-    if (gpu->compute_mode == GG_COMPUTE_PROHIBITED)
-        gg_add_finding(findings, GG_GPU_BUSY, "%s is in prohibited mode (CUDA error 46)", name);
-    else if (!gpu->foreign_pid || evidence->circumstances.expects_others)
-        return;
-    else if (gpu->compute_mode == GG_COMPUTE_EXCLUSIVE)
-        gg_add_finding(findings, GG_GPU_BUSY,
-                       "%s is in exclusive mode, and process %u from outside this job holds it "
-                       "(CUDA error 46)",
-                       name, gpu->foreign_pid);
-    else
-        gg_add_finding(findings, GG_FOREIGN_PROCESS, "process %u from outside this job is using %s",
-                       gpu->foreign_pid, name);
 }
 
 static bool has_other_vendors_gpus(const struct evidence *evidence)
@@ -221,8 +198,8 @@ static bool has_other_vendors_gpus(const struct evidence *evidence)
     return is_other && !report->gpu_count && !report->kernel_version[0];
 }
 
-void gg_diagnose_node(const struct gg_driver_report *report, const struct gg_device_view *view,
-                      struct gg_circumstances circumstances, struct gg_findings *findings)
+void gg_diagnose_driver(const struct gg_driver_report *report, const struct gg_device_view *view,
+                        struct gg_circumstances circumstances, struct gg_findings *findings)
 {
     const struct evidence evidence = {report, view, circumstances};
     if (has_other_vendors_gpus(&evidence)) {
@@ -242,12 +219,18 @@ void gg_diagnose_node(const struct gg_driver_report *report, const struct gg_dev
         report_hang_or_crash(&evidence, findings);
     else if (!report->gpu_count)
         report_no_device(&evidence, findings);
-    for (size_t i = 0; i < report->gpu_count; i++)
-        check_gpu(&evidence, i, findings);
 
     if (report->stubs_folder[0] && report->cuda_error != GG_CUDA_STUB_LIBRARY)
         gg_advise(gg_add_finding(findings, GG_STUBS_ON_PATH,
                                  "LD_LIBRARY_PATH has CUDA's stubs folder %s",
                                  gg_escaped(report->stubs_folder).text),
                   "Programs that load libcuda.so, such as Numba, get error 34: take it out.");
+}
+
+void gg_diagnose_node(const struct gg_driver_report *report, const struct gg_device_view *view,
+                      struct gg_circumstances circumstances, struct gg_findings *findings)
+{
+    gg_diagnose_driver(report, view, circumstances, findings);
+    for (size_t i = 0; view->vendor != GG_VENDOR_AMD && i < report->gpu_count; i++)
+        gg_diagnose_gpu(report, i, circumstances, findings);
 }

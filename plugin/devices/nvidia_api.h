@@ -22,6 +22,19 @@ enum {
     GG_NVML_COMPUTE_EXCLUSIVE_PROCESS = 3,
     GG_NVML_UNCORRECTED = 1,
     GG_NVML_VOLATILE = 0,
+    GG_NVML_NO_PERMISSION = 4,
+    GG_NVML_INSUFFICIENT_POWER = 8,
+    GG_NVML_IRQ_ISSUE = 11,
+    GG_NVML_GPU_IS_LOST = 15,
+    GG_NVML_RESET_REQUIRED = 16,
+    GG_NVML_UNKNOWN = 999,
+    GG_NVML_RECOVERY_ACTION = 230,
+    GG_NVML_RECOVER_BY_RESET = 1,
+    GG_NVML_RECOVER_BY_REBOOT = 2,
+    GG_NVML_RECOVER_BY_DRAIN_AND_RESET = 4,
+    GG_NVML_SLOWDOWN = 0x08,
+    GG_NVML_THERMAL_SLOWDOWN = 0x40,
+    GG_NVML_POWER_BRAKE = 0x80,
 };
 
 struct gg_cuda_uuid {
@@ -33,6 +46,34 @@ struct gg_nvml_process {
     unsigned long long memory;
     unsigned gpu_instance;
     unsigned compute_instance;
+};
+
+struct gg_nvml_memory {
+    unsigned version;
+    unsigned long long total;
+    unsigned long long reserved;
+    unsigned long long free;
+    unsigned long long used;
+};
+#define GG_NVML_MEMORY_VERSION ((unsigned)sizeof(struct gg_nvml_memory) | 2U << 24)
+
+struct gg_nvml_field {
+    unsigned id;
+    unsigned scope;
+    long long timestamp;
+    long long latency;
+    int type;
+    int result;
+    union {
+        unsigned number;
+        unsigned long long widest;
+    } value;
+};
+
+struct gg_nvml_bus {
+    char short_address[16];
+    unsigned numbers[5];
+    char address[32];
 };
 
 /* CALL(symbol, parameters); every one returns 0 on success. */
@@ -53,6 +94,21 @@ struct gg_nvml_process {
     CALL(nvmlSystemGetDriverVersion, (char *, unsigned))                                           \
     CALL(nvmlDeviceGetCount_v2, (unsigned *))                                                      \
     CALL(nvmlDeviceGetHandleByPciBusId_v2, (const char *, void **))                                \
+    CALL(nvmlDeviceGetHandleByIndex_v2, (unsigned, void **))                                       \
+    CALL(nvmlDeviceGetMinorNumber, (void *, unsigned *))                                           \
+    CALL(nvmlDeviceGetPciInfo_v3, (void *, struct gg_nvml_bus *))                                  \
+    CALL(nvmlDeviceGetName, (void *, char *, unsigned))                                            \
+    CALL(nvmlDeviceGetUUID, (void *, char *, unsigned))                                            \
+    CALL(nvmlDeviceGetMigMode, (void *, unsigned *, unsigned *))                                   \
+    CALL(nvmlDeviceGetMaxMigDeviceCount, (void *, unsigned *))                                     \
+    CALL(nvmlDeviceGetMigDeviceHandleByIndex, (void *, unsigned, void **))                         \
+    CALL(nvmlDeviceGetRemappedRows, (void *, unsigned *, unsigned *, unsigned *, unsigned *))      \
+    CALL(nvmlDeviceGetFieldValues, (void *, int, struct gg_nvml_field *))                          \
+    CALL(nvmlDeviceGetCurrentClocksEventReasons, (void *, unsigned long long *))                   \
+    CALL(nvmlDeviceGetCurrentClocksThrottleReasons, (void *, unsigned long long *))                \
+    CALL(nvmlDeviceGetMemoryInfo_v2, (void *, struct gg_nvml_memory *))                            \
+    CALL(nvmlDeviceGetNumaNodeId, (void *, unsigned *))                                            \
+    CALL(nvmlDeviceGetGraphicsRunningProcesses_v3, (void *, unsigned *, struct gg_nvml_process *)) \
     CALL(nvmlDeviceGetIndex, (void *, unsigned *))                                                 \
     CALL(nvmlDeviceGetComputeMode, (void *, int *))                                                \
     CALL(nvmlDeviceGetTotalEccErrors, (void *, int, int, unsigned long long *))                    \

@@ -1,34 +1,14 @@
 #include "gpuguard/devices/driver.h"
 
 #include "gpuguard/base/child.h"
-#include "nvidia_api.h"
+#include "probe.h"
 #include "surroundings.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
-#define AS_MEMBER(symbol, parameters) int(*symbol) parameters;
-#define RESOLVE(symbol, parameters) probe->symbol = dlsym(library, #symbol);
-
-struct probe {
-    struct gg_driver_report *report;
-    const char *job_mark;
-    GG_CUDA_CALLS(AS_MEMBER)
-    GG_NVML_CALLS(AS_MEMBER)
-};
-
-static void doing(struct probe *probe, const char *call)
-{
-    gg_format(probe->report->doing, sizeof probe->report->doing, "%s", call);
-}
-
-/* True if the library has the call and it succeeds. */
-#define WORKS(symbol, ...) (doing(probe, #symbol), probe->symbol && probe->symbol(__VA_ARGS__) == 0)
 
 static bool load_cuda(struct probe *probe)
 {
@@ -87,7 +67,7 @@ static void ask_cuda(struct probe *probe)
             return;
         struct gg_gpu *gpu = &report->gpus[report->gpu_count++];
         size_t bytes;
-        gpu->host_index = gpu->numa_node = -1;
+        gpu->host_index = gpu->numa_node = gpu->minor = -1;
         (void)WORKS(cuDeviceGetName, gpu->model, sizeof gpu->model - 1, device);
         (void)WORKS(cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id - 1, device);
         gpu->memory_bytes = WORKS(cuDeviceTotalMem_v2, &bytes, device) ? bytes : 0;
@@ -96,63 +76,17 @@ static void ask_cuda(struct probe *probe)
     }
 }
 
-static void ask_health(struct probe *probe, struct gg_gpu *gpu)
-{
-    void *device;
-    unsigned index;
-    int mode;
-    unsigned long long errors;
-    /* Minors, NVML indexes and CUDA ordinals all differ; the bus address is common ground. */
-    if (!WORKS(nvmlDeviceGetHandleByPciBusId_v2, gpu->bus_id, &device))
-        return;
-    if (WORKS(nvmlDeviceGetIndex, device, &index))
-        gpu->host_index = (int)index;
-    /* The rest is about the whole GPU, and would blame a MIG instance for its neighbours. */
-    if (gg_gpu_is_mig(gpu))
-        return;
-    if (WORKS(nvmlDeviceGetComputeMode, device, &mode))
-        gpu->compute_mode = mode == GG_NVML_COMPUTE_PROHIBITED          ? GG_COMPUTE_PROHIBITED
-                            : mode == GG_NVML_COMPUTE_EXCLUSIVE_PROCESS ? GG_COMPUTE_EXCLUSIVE
-                                                                        : GG_COMPUTE_SHARED;
-    if (WORKS(nvmlDeviceGetTotalEccErrors, device, GG_NVML_UNCORRECTED, GG_NVML_VOLATILE, &errors))
-        gpu->ecc_errors = errors;
-
-    /* Twice the room that NVML is told of: one driver series wrote larger records. */
-    struct gg_nvml_process processes[512] = {0};
-    unsigned count = GG_COUNT(processes) / 2;
-    if (!WORKS(nvmlDeviceGetComputeRunningProcesses_v3, device, &count, processes))
-        return;
-    for (unsigned i = 0; i < count && i < GG_COUNT(processes) && !gpu->foreign_pid; i++)
-        if (gg_is_foreign_process(processes[i].pid, probe->job_mark))
-            gpu->foreign_pid = processes[i].pid;
-}
-
-static void ask_nvml(struct probe *probe)
-{
-    struct gg_driver_report *report = probe->report;
-    doing(probe, "loading NVML");
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-    if (!library)
-        return;
-    GG_NVML_CALLS(RESOLVE)
-    doing(probe, "nvmlInit");
-    if (!probe->nvmlInit_v2 || probe->nvmlInit_v2() != 0)
-        return;
-    (void)WORKS(nvmlSystemGetDriverVersion, report->driver_version,
-                sizeof report->driver_version - 1);
-    /* Taking a GPU's handle wakes it, so the neighbours' are only counted. */
-    if (!WORKS(nvmlDeviceGetCount_v2, &report->nvml_count))
-        report->nvml_count = 0;
-    for (size_t i = 0; i < report->gpu_count; i++)
-        ask_health(probe, &report->gpus[i]);
-}
-
 static int ask_driver(void *context)
 {
     struct probe *probe = context;
     struct gg_driver_report *report = probe->report;
     /* A profiler, or the watch, is meant for the user's program. */
     unsetenv("CUDA_INJECTION64_PATH");
+    if (report->is_whole_node) {
+        unsetenv(GG_CUDA_LIST);
+        /* As a client of MPS, the check would wait for the jobs' server, and then replace it. */
+        setenv("CUDA_MPS_PIPE_DIRECTORY", "/nonexistent", 1);
+    }
     doing(probe, "looking for the driver");
     gg_read_surroundings(report);
     if (!load_cuda(probe)) {
@@ -160,8 +94,9 @@ static int ask_driver(void *context)
         return 0;
     }
     ask_cuda(probe);
+    report->cuda_count = (unsigned)report->gpu_count;
     report->reached_nvml = report->gpu_count > 0;
-    ask_nvml(probe);
+    gg_ask_nvml(probe);
     report->end = GG_PROBE_DONE;
     return 0;
 }
@@ -188,10 +123,11 @@ static void record_early_end(struct gg_child_result result, struct gg_driver_rep
     }
 }
 
-void gg_probe_driver(unsigned seconds, const char *job_mark, struct gg_driver_report *report)
+/* `report` comes with the question: its time limit, and whether it is about the whole node. */
+static void probe_in_child(const char *job_mark, struct gg_driver_report *report)
 {
-    *report = (struct gg_driver_report){.timeout_seconds = seconds,
-                                        .doing = "no process could be started"};
+    unsigned seconds = report->timeout_seconds;
+    gg_format(report->doing, sizeof report->doing, "no process could be started");
     struct probe probe = {.report = gg_shared_new(sizeof *report), .job_mark = job_mark};
     if (!probe.report)
         return;
@@ -202,4 +138,16 @@ void gg_probe_driver(unsigned seconds, const char *job_mark, struct gg_driver_re
     gg_report_make_safe(report);
     if (report->end == GG_PROBE_NOT_RUN)
         record_early_end(result, report);
+}
+
+void gg_probe_driver(unsigned seconds, const char *job_mark, struct gg_driver_report *report)
+{
+    *report = (struct gg_driver_report){.timeout_seconds = seconds};
+    probe_in_child(job_mark, report);
+}
+
+void gg_probe_whole_node(unsigned seconds, struct gg_driver_report *report)
+{
+    *report = (struct gg_driver_report){.timeout_seconds = seconds, .is_whole_node = true};
+    probe_in_child(NULL, report);
 }

@@ -1,5 +1,7 @@
 #include "gpuguard/devices/report.h"
 
+#include "gpuguard/devices/health.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -17,6 +19,8 @@ void gg_report_make_safe(struct gg_driver_report *report)
         *report = (struct gg_driver_report){.doing = "the probe's answer was damaged"};
     make_bool(&report->reached_nvml);
     make_bool(&report->has_other_accelerator);
+    make_bool(&report->is_whole_node);
+    make_bool(&report->is_nvmls_list);
     make_bool(&report->cpus_are_far);
     TERMINATE(report->doing);
     TERMINATE(report->library);
@@ -24,10 +28,23 @@ void gg_report_make_safe(struct gg_driver_report *report)
     TERMINATE(report->driver_version);
     TERMINATE(report->kernel_version);
     for (size_t i = 0; i < report->gpu_count; i++) {
+        make_bool(&report->gpus[i].is_in_mig_mode);
         TERMINATE(report->gpus[i].model);
         TERMINATE(report->gpus[i].uuid);
         TERMINATE(report->gpus[i].bus_id);
     }
+}
+
+void gg_reading_make_safe(struct gg_node_reading *reading)
+{
+    struct gg_device_view *view = &reading->view;
+    gg_report_make_safe(&reading->report);
+    make_bool(&view->cgroup_denies);
+    make_bool(&view->has_mig);
+    make_bool(&view->has_uvm);
+    view->gpus = (struct gg_identities){0};
+    /* The pointer means nothing in this process. */
+    view->blocked = view->blocked ? "a control file" : NULL;
 }
 
 bool gg_gpu_is_mig(const struct gg_gpu *gpu)

@@ -3,7 +3,10 @@
 #include "gpuguard/base/record.h"
 #include "gpuguard/devices/check_mode.h"
 #include "gpuguard/slurm/context.h"
+#include "hosts.h"
+#include "options.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #define INTENT "SLURM_GPUGUARD_INTENT"
@@ -21,6 +24,7 @@ static const struct gg_field fields[] = {
     FIELD("task-prolog", has_task_prolog),
     FIELD("output", has_output_file),
     FIELD("total", total_gpus),
+    FIELD("excluded", excluded_nodes),
     FIELD("cuda", cuda_list),
     FIELD("rocr", rocr_list),
     {0},
@@ -47,7 +51,7 @@ struct gg_intent gg_intent_read(char *const *environment)
     struct gg_intent intent = {0};
     char record[512];
     if (!gg_span_copy(gg_span(gg_env(environment, INTENT)), record, sizeof record) ||
-        !gg_record_read(fields, record, &intent) || intent.check > GG_CHECK_WATCH)
+        !gg_record_read(fields, record, &intent) || intent.check >= GG_CHECK_COUNT)
         intent = (struct gg_intent){0};
     add_old_variables(&intent, environment);
     return intent;
@@ -76,6 +80,17 @@ static uint64_t fingerprint_if_users(const char *list, const struct gg_grant *gr
     return was_given ? 0 : gg_list_fingerprint(list);
 }
 
+static unsigned count_excluded_nodes(void)
+{
+    char *(*get)(void *, const char *) = dlsym(RTLD_DEFAULT, "slurm_option_get");
+    char *nodes = get && gg_parsed_options() ? get(gg_parsed_options(), "exclude") : NULL;
+    if (!nodes)
+        return 0;
+    unsigned count = gg_count_hosts(nodes);
+    gg_slurm_free(nodes);
+    return count;
+}
+
 void gg_intent_add_environment(struct gg_intent *intent, char *const *environment)
 {
     struct gg_device_lists lists = gg_device_lists_in(environment);
@@ -84,6 +99,7 @@ void gg_intent_add_environment(struct gg_intent *intent, char *const *environmen
     intent->cuda_list = fingerprint_if_users(lists.cuda, &context.grant);
     intent->rocr_list = fingerprint_if_users(lists.rocr, &context.grant);
     gg_context_free(&context);
+    intent->excluded_nodes = count_excluded_nodes();
 
     /* Slurm names each SPANK option that is in use, as in ..._pyxis_container_image. */
     intent->has_container = false;

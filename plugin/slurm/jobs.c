@@ -1,15 +1,14 @@
 #include "gpuguard/slurm/controller.h"
 
-#include "api.h"
 #include "gpuguard/ports/lease.h"
+#include "job_records.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-/* All records of the job: an array or a heterogeneous job has several. NULL and errno otherwise. */
-static job_info_msg_t *load_job(uint32_t job, uint16_t flags)
+job_info_msg_t *gg_load_job(uint32_t job, uint16_t flags)
 {
     __typeof__(&slurm_load_job) load = GG_SLURM(slurm_load_job);
 #if GG_SLURM_SINCE(26, 5)
@@ -23,7 +22,7 @@ static job_info_msg_t *load_job(uint32_t job, uint16_t flags)
                                                                                       : NULL;
 }
 
-static uint32_t id_of(const slurm_job_info_t *record)
+uint32_t gg_job_record_id(const slurm_job_info_t *record)
 {
 #if GG_SLURM_SINCE(26, 5)
     return record->step_id.job_id;
@@ -42,7 +41,7 @@ static bool is_wanted(const slurm_job_info_t *record, uint32_t job, char mark, u
 {
     if (mark == '_')
         return record->array_task_id == index;
-    return mark == '+' ? record->het_job_offset == index : id_of(record) == job;
+    return mark == '+' ? record->het_job_offset == index : gg_job_record_id(record) == job;
 }
 
 struct search {
@@ -72,7 +71,7 @@ static void describe(const slurm_job_info_t *record, struct gg_job_state *job)
                          record->state_reason);
     *job = (struct gg_job_state){
         .state = state == JOB_PENDING ? GG_JOB_WAITING : GG_JOB_OVER,
-        .id = id_of(record),
+        .id = gg_job_record_id(record),
         .user = record->user_id,
         .is_suspended = state == JOB_SUSPENDED,
         .never_starts = state == JOB_PENDING && record->state_reason == WAIT_DEP_INVALID,
@@ -88,7 +87,7 @@ static void describe(const slurm_job_info_t *record, struct gg_job_state *job)
 static int find_job(void *context)
 {
     struct search *search = context;
-    const job_info_msg_t *records = load_job(search->job, 0);
+    const job_info_msg_t *records = gg_load_job(search->job, 0);
     if (!records && errno != ESLURM_INVALID_JOB_ID)
         return 1;
     search->found.state = GG_JOB_UNKNOWN;
@@ -143,7 +142,7 @@ static bool ask_about_all(const struct census *census)
     for (size_t i = 0; i < census->count; i++) {
         bool runs = false;
         for (uint32_t record = 0; record < records->record_count && !runs; record++)
-            runs = id_of(&records->job_array[record]) == census->jobs[i] &&
+            runs = gg_job_record_id(&records->job_array[record]) == census->jobs[i] &&
                    holds_nodes(&records->job_array[record]);
         census->ended[i] = !runs;
     }
@@ -200,10 +199,10 @@ static int find_gpus(void *context)
     struct gpu_question *question = context;
     __typeof__(&slurm_hostlist_create) make_list = GG_SLURM(slurm_hostlist_create);
     __typeof__(&slurm_hostlist_find) find_host = GG_SLURM(slurm_hostlist_find);
-    const job_info_msg_t *records = load_job(question->job, SHOW_DETAIL);
+    const job_info_msg_t *records = gg_load_job(question->job, SHOW_DETAIL);
     for (uint32_t i = 0; records && make_list && find_host && i < records->record_count; i++) {
         const slurm_job_info_t *record = &records->job_array[i];
-        if (id_of(record) != question->job || !record->nodes || !holds_nodes(record))
+        if (gg_job_record_id(record) != question->job || !record->nodes || !holds_nodes(record))
             continue;
         int place = find_host(make_list(record->nodes), question->node);
         if (place < 0)

@@ -36,7 +36,7 @@ static int take_value(int id, const char *value, int remote)
         warn_of_detached_value();
     if (typed != GG_CHECK_UNSET || remote)
         return 0;
-    slurm_error("gpuguard: --gpu-check takes warn, watch, off or no value, not '%s'",
+    slurm_error("gpuguard: --gpu-check takes warn, watch, requeue, off or no value, not '%s'",
                 gg_escaped(value).text);
     return -1;
 }
@@ -44,9 +44,10 @@ static int take_value(int id, const char *value, int remote)
 void gg_check_option_register(spank_t spank)
 {
     static char name[] = "gpu-check";
-    static char argument[] = "warn|watch|off";
+    static char argument[] = "warn|watch|requeue|off";
     static char usage[] = "Report each task's GPUs, and stop it if CUDA cannot work. warn: only "
-                          "report. watch: check again when the program starts CUDA.";
+                          "report. watch: check again when the program starts CUDA. requeue: if "
+                          "the node is at fault, send a batch job to another one.";
     static struct spank_option option = {name, argument, usage, 2, 0, take_value};
     if (!spank_remote(spank) && gg_intent_read(environ).check) {
         unsetenv(SLURMS_VARIABLE);

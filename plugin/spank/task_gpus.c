@@ -3,6 +3,7 @@
 #include "no_gpu_note.h"
 #include "shared_answers.h"
 #include "task.h"
+#include "task_requeue.h"
 
 #include "gpuguard/base/event.h"
 #include "gpuguard/slurm/controller.h"
@@ -66,7 +67,7 @@ void gg_task_find_grant(struct gg_task *task, struct gg_job_gpus inherited)
         make_grant(task, job);
 }
 
-static void report(const struct gg_task *task, const struct gg_launch_verdict *verdict)
+static void tell_user(const struct gg_task *task, const struct gg_launch_verdict *verdict)
 {
     const struct gg_task_facts *facts = &task->facts;
     struct gg_text title = gg_text_growing();
@@ -84,17 +85,34 @@ static void report(const struct gg_task *task, const struct gg_launch_verdict *v
         if (tasks_differ && finding->severity != GG_NOTE)
             gg_format(told.seen, sizeof told.seen, "task %u: %s", task->number, finding->seen);
         gg_finding_format(&text, &told, NULL);
-        if (!gg_launch_logs(finding))
-            continue;
-        struct gg_event event = gg_finding_event(finding);
-        event.outcome = verdict->stops ? GG_OUTCOME_STOPPED : GG_OUTCOME_PASSED;
-        log_event(task, event);
     }
     /* One write, so that the reports of several tasks do not interleave. */
     if (verdict->tells_user)
         gg_write_all(STDERR_FILENO, text.data, text.length);
     gg_text_free(&text);
     gg_text_free(&title);
+}
+
+static void log_findings(const struct gg_task *task, const struct gg_findings *findings,
+                         enum gg_outcome outcome)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        struct gg_event event = gg_finding_event(&findings->items[i]);
+        event.outcome = outcome;
+        if (gg_launch_logs(&findings->items[i]))
+            log_event(task, event);
+    }
+}
+
+/* The user is told first, because a requeue starts to end this process. */
+static void carry_out(const struct gg_task *task, struct gg_launch_verdict *verdict)
+{
+    bool requeues = verdict->wants_other_node && gg_task_plan_requeue(task, &verdict->findings);
+    tell_user(task, verdict);
+    enum gg_outcome outcome = verdict->stops ? GG_OUTCOME_STOPPED : GG_OUTCOME_PASSED;
+    if (requeues && gg_task_requeue(task))
+        outcome = GG_OUTCOME_REQUEUED;
+    log_findings(task, &verdict->findings, outcome);
 }
 
 static void name_this_task(void *task, void *number)
@@ -130,7 +148,7 @@ static void decide(void *context, void *stops)
             task.facts.driver = &driver;
         }
     }
-    report(&task, &verdict);
+    carry_out(&task, &verdict);
     gg_findings_clear(&verdict.findings);
     *(bool *)stops = verdict.stops;
 }
@@ -148,6 +166,7 @@ bool gg_task_check_gpus(struct gg_task *task)
     enum gg_check check = gg_launch_check(&task->launch, &task->facts.grant);
     gg_arrange_watch(task->environment, check == GG_CHECK_WATCH, &task->changes);
     gg_launch_hide_gpus(&task->launch, &task->facts, &task->changes);
+    gg_task_tell_of_moves(task);
 
     /* A healthy task that nobody has asked about waits for no other. */
     struct gg_launch_verdict first = gg_judge_launch(&task->launch, &task->facts, true);

@@ -17,7 +17,7 @@ CHECKED = "srun -p gpu -w gpu1 -G1 --gpu-check "
 def test_the_option_is_in_the_help_and_checks_its_value(client):
     assert "--gpu-check" in must(f"{client} --help")
     result = run(f"{client} --gpu-check=wran {script('true')}")
-    assert result.status != 0 and "takes warn, watch, off or no value, not 'wran'" in result.err
+    assert result.status != 0 and "takes warn, watch, requeue, off or no value, not 'wran'" in result.err
 
 
 def test_it_runs_with_a_gpu_and_stops_without(keyword):
@@ -41,7 +41,7 @@ def test_a_job_that_asked_and_got_none_is_not_blamed():
         assert "fault is in the request" in run(command).out
 
 
-def test_warn_never_stops_and_off_is_silent():
+def test_warn_only_reports_and_off_is_silent():
     result = run(CHECKED.replace("check", "check=warn") + "echo ran", STANDIN_ERROR="999")
     assert (result.out, result.codes) == ("ran\n", ["driver-error"])
     assert "gpuguard: warning:" in result.err and "error:" not in result.err

@@ -11,8 +11,10 @@
  *   STANDIN_CALLS    a file that counts cuInit    STANDIN_HANDLES a file of the GPUs that NVML woke
  *   STANDIN_CUDA     12040 for CUDA 12.4          STANDIN_SM      80 for compute capability 8.0
  *   STANDIN_FAULT    hang, crash, exit, killed, nvml-hang or nvml-crash
+ *
+ * standin_health.c has more of them.
  */
-#include "../../plugin/devices/nvidia_api.h"
+#include "standin.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -21,11 +23,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a function
-#define DECLARE(symbol, parameters) int symbol parameters;
-GG_CUDA_CALLS(DECLARE)
-GG_NVML_CALLS(DECLARE)
 
 enum { MOST = 16, FIRST_UUID_BYTE = 0xa0, FIRST_MIG_BYTE = 0xb0 };
 enum { NVML_INVALID_ARGUMENT = 2, NVML_NO_PERMISSION = 4, NVML_NOT_FOUND = 6, NVML_MISMATCH = 18 };
@@ -43,8 +40,7 @@ static int is(const char *variable, const char *value)
 
 static const char *knob(const char *name)
 {
-    const char *node = getenv("STANDIN_ON");
-    return getenv(name) && (!node || is("SLURMD_NODENAME", node)) ? getenv(name) : "";
+    return standin_knob(name);
 }
 
 static int number(const char *name)
@@ -237,6 +233,7 @@ int cuDeviceTotalMem_v2(size_t *bytes, int device)
 
 int nvmlInit_v2(void)
 {
+    standin_witness();
     if (strcmp(knob("STANDIN_FAULT"), "nvml-hang") == 0)
         hang();
     if (strcmp(knob("STANDIN_FAULT"), "nvml-crash") == 0)
@@ -262,10 +259,9 @@ static int take_handle(int gpu, void **device)
         return allows(gpu, F_OK) ? NVML_NO_PERMISSION : NVML_NOT_FOUND;
     note_in("STANDIN_HANDLES", "GPU", gpu);
     *device = &handles[gpu];
-    return 0;
+    return standin_open_error(gpu);
 }
 
-/* The product has no use for this call, and a test shows by it that no neighbour is woken. */
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device)
 {
     int cards[MOST];

@@ -14,10 +14,18 @@ enum gg_event_kind {
     GG_EVENT_NO_PORTS,
     GG_EVENT_PORTS_NOT_RELEASED,
     GG_EVENT_GPUS_NOT_RECORDED,
+    GG_EVENT_HEALTH,
 };
 
-/* What gpuguard did to the job. */
-enum gg_outcome { GG_OUTCOME_PASSED, GG_OUTCOME_REFUSED, GG_OUTCOME_STOPPED };
+/* What gpuguard did to the job, or to the node. */
+enum gg_outcome {
+    GG_OUTCOME_PASSED,
+    GG_OUTCOME_REFUSED,
+    GG_OUTCOME_STOPPED,
+    GG_OUTCOME_REQUEUED,
+    GG_OUTCOME_DRAINED,
+    GG_OUTCOME_RESUMED,
+};
 
 /* The strings are the line's keys, in its order. One that is NULL is left out. */
 struct gg_event {

@@ -21,6 +21,7 @@ struct gg_policy {
     enum gg_mode launch;
     enum gg_probe probe;
     unsigned probe_timeout;
+    bool requeues_on_node_fault;
     bool hide_gpus;
     bool may_stop; /* false while a setting is invalid */
 

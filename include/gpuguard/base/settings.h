@@ -34,7 +34,7 @@ struct gg_exemptions {
     const char *reservations;
 };
 
-#define GG_SETTING_COUNT 25
+#define GG_SETTING_COUNT 26
 
 /* What the site wrote for one setting. */
 struct gg_written {
@@ -55,6 +55,7 @@ struct gg_settings {
     const char *suggest;
     const char *help_url;
     unsigned probe_timeout;
+    bool requeues_on_node_fault;
     bool hide_gpus;
     struct gg_range ports; /* 0-0 for off */
     unsigned ports_per_job;

@@ -5,7 +5,15 @@
 #include "gpuguard/base/span.h"
 
 /* Queued jobs carry these numbers, so add new ones at the end. */
-enum gg_check { GG_CHECK_UNSET, GG_CHECK_OFF, GG_CHECK_WARN, GG_CHECK_STOP, GG_CHECK_WATCH };
+enum gg_check {
+    GG_CHECK_UNSET,
+    GG_CHECK_OFF,
+    GG_CHECK_WARN,
+    GG_CHECK_STOP,
+    GG_CHECK_WATCH,
+    GG_CHECK_REQUEUE,
+    GG_CHECK_COUNT
+};
 
 /* GG_CHECK_UNSET for a word that is none of them. */
 enum gg_check gg_check_parse(const char *word);

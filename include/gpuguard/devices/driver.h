@@ -9,5 +9,7 @@
  * environment, or NULL outside a job.
  */
 void gg_probe_driver(unsigned seconds, const char *job_mark, struct gg_driver_report *report);
+/* The same for every GPU that NVML counts. It wakes them all, so no task may call it. */
+void gg_probe_whole_node(unsigned seconds, struct gg_driver_report *report);
 /* Adds NUMA nodes and `cpus_are_far`, unless hwloc is slow or does not know. */
 void gg_probe_topology(struct gg_driver_report *report);

@@ -29,6 +29,7 @@ struct gg_launch_verdict {
     /* Unless it needs nothing, add that to the facts and ask again. */
     enum { GG_NEEDS_NOTHING, GG_NEEDS_JOB_GPUS, GG_NEEDS_DRIVER } needs;
     bool stops;
+    bool wants_other_node; /* it stops for the node's fault alone, and a requeue was asked for */
     bool tells_user;
     struct gg_findings findings; /* a warning for each error, if the task goes on */
 };

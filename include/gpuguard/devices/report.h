@@ -5,6 +5,17 @@
 
 enum gg_compute_mode { GG_COMPUTE_SHARED, GG_COMPUTE_EXCLUSIVE, GG_COMPUTE_PROHIBITED };
 
+enum gg_symptom {
+    GG_GPU_IS_LOST = 1 << 0,
+    GG_GPU_NEEDS_RESET = 1 << 1,
+    GG_GPU_NEEDS_REBOOT = 1 << 2,
+    GG_GPU_NEEDS_DRAIN = 1 << 3, /* a reset, once the work that is on it has ended */
+    GG_GPU_REMAP_FAILED = 1 << 4,
+    GG_GPU_IS_SLOWED = 1 << 5, /* by its hardware; the next two say why, where NVML does */
+    GG_GPU_IS_HOT = 1 << 6,
+    GG_GPU_LACKS_POWER = 1 << 7,
+};
+
 struct gg_gpu {
     char model[96];
     char uuid[48];
@@ -15,7 +26,15 @@ struct gg_gpu {
     int numa_node;  /* or -1 */
     enum gg_compute_mode compute_mode;
     uint64_t ecc_errors;
-    unsigned foreign_pid; /* 0 if no process is known to come from outside the job */
+    unsigned foreign_pid;   /* 0 if no process is known to come from outside the job */
+    unsigned symptoms;      /* enum gg_symptom */
+    uint64_t unowned_bytes; /* memory in use while no process is listed, if that is much */
+
+    /* These are read only for NVML's own list. */
+    int open_error; /* NVML's, if it gave no handle */
+    int minor;      /* the N of /dev/nvidiaN, or -1 */
+    bool is_in_mig_mode;
+    unsigned mig_instances;
 };
 
 enum gg_probe_end {
@@ -48,6 +67,10 @@ struct gg_driver_report {
     int cuda_version; /* 12040 for 12.4 */
     int cuda_error;
     unsigned nvml_count; /* may include GPUs that this process cannot open */
+    int nvml_error;      /* from starting it */
+    unsigned cuda_count;
+    bool is_whole_node; /* every GPU was to be asked about */
+    bool is_nvmls_list; /* `gpus` are then all the cards in NVML's order, and not CUDA's devices */
     size_t gpu_count;
     struct gg_gpu gpus[GG_MAX_GPUS];
     bool cpus_are_far;

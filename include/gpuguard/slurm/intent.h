@@ -17,9 +17,10 @@ struct gg_intent {
     bool is_heterogeneous; /* srun has several components */
     bool has_container;    /* a container plugin's option was given */
     bool has_task_prolog;
-    bool has_output_file; /* srun was given --output */
-    unsigned total_gpus;  /* the count of --gpus */
-    uint64_t cuda_list;   /* gg_list_fingerprint of the lists that the user had */
+    bool has_output_file;    /* srun was given --output */
+    unsigned total_gpus;     /* the count of --gpus */
+    unsigned excluded_nodes; /* how many --exclude named, to tell them from those of a requeue */
+    uint64_t cuda_list;      /* gg_list_fingerprint of the lists that the user had */
     uint64_t rocr_list;
 };
 
@@ -27,7 +28,7 @@ struct gg_intent gg_intent_read(char *const *environment);
 /* Puts it in this process's environment. */
 void gg_intent_pass_on(const struct gg_intent *intent);
 
-/* Fills in what the client's environment shows: the user's lists, and container options. */
+/* Fills in what the client shows of the user's lists, container options and excluded nodes. */
 void gg_intent_add_environment(struct gg_intent *intent, char *const *environment);
 /* 0 for a list that is not set. */
 uint64_t gg_list_fingerprint(const char *list);

@@ -1,0 +1,16 @@
+/* What the files of the stand-in driver share. A handle points to its GPU's number, as an int. */
+#pragma once
+
+#include "../../plugin/devices/nvidia_api.h"
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a function
+#define DECLARE(symbol, parameters) int symbol parameters;
+GG_CUDA_CALLS(DECLARE)
+GG_NVML_CALLS(DECLARE)
+
+/* The value of a STANDIN_ setting, or an empty text. */
+const char *standin_knob(const char *name);
+/* The error that NVML gives in place of this GPU's handle, or 0. */
+int standin_open_error(int gpu);
+/* Writes down who is calling the driver, if a test has asked for that. */
+void standin_witness(void);

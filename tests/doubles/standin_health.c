@@ -1,0 +1,192 @@
+/*
+ * The stand-in's settings, and what its NVML says of each GPU's health.
+ *
+ * A setting is a variable, or else a line NAME=VALUE of /run/standin. Each node of the sandbox has
+ * its own /run, so that file makes one node sick for every job, and for an empty environment.
+ *
+ *   STANDIN_SICK      the GPUs, such as 02, that the settings in this block are about (default 0)
+ *   STANDIN_NVML      the error of every call     STANDIN_OPEN     the error of taking a handle
+ *   STANDIN_REMAP     failed or pending           STANDIN_RECOVERY NVML's recovery action
+ *   STANDIN_CLOCKS    the reasons for a low clock STANDIN_BLIP     the same, in one reading only
+ *   STANDIN_USED      MiB in use                  STANDIN_RESERVED MiB that the driver keeps
+ *   STANDIN_GRAPHICS  a graphics process          STANDIN_NUMA     its memory is a NUMA node
+ *
+ *   STANDIN_WITNESS   a file that gets the user, groups, open files and environment of nvmlInit
+ */
+#include "standin.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NVML_NOT_SUPPORTED = 3, NVML_NOT_FOUND = 6, NVML_WRONG_VERSION = 25, MOST_INSTANCES = 7 };
+
+static const char *from_file(const char *name)
+{
+    static char text[4096];
+    static ssize_t length = -1;
+    if (length < 0) {
+        int file = open("/run/standin", O_RDONLY | O_CLOEXEC);
+        length = file < 0 ? 0 : read(file, text, sizeof text - 1);
+        if (file >= 0)
+            close(file);
+        for (char *end = text; (end = strchr(end, '\n'));)
+            *end++ = '\0';
+    }
+    for (const char *line = text; line < text + length; line += strlen(line) + 1)
+        if (strncmp(line, name, strlen(name)) == 0 && line[strlen(name)] == '=')
+            return line + strlen(name) + 1;
+    return "";
+}
+
+const char *standin_knob(const char *name)
+{
+    const char *value = getenv(name);
+    const char *faulty = getenv("STANDIN_ON");
+    const char *node = getenv("SLURMD_NODENAME");
+    return value && (!faulty || (node && strcmp(node, faulty) == 0)) ? value : from_file(name);
+}
+
+static const char *knob_of(int gpu, const char *name)
+{
+    const char *sick = standin_knob("STANDIN_SICK");
+    return strchr(sick[0] ? sick : "0", '0' + gpu) ? standin_knob(name) : "";
+}
+
+static unsigned number_of(const void *device, const char *name)
+{
+    return (unsigned)strtoul(knob_of(*(const int *)device, name), NULL, 0);
+}
+
+static int failure(const void *device)
+{
+    return (int)number_of(device, "STANDIN_NVML");
+}
+
+int standin_open_error(int gpu)
+{
+    return (int)number_of(&gpu, "STANDIN_OPEN");
+}
+
+void standin_witness(void)
+{
+    const char *path = standin_knob("STANDIN_WITNESS");
+    FILE *file = path[0] ? fopen(path, "a") : NULL;
+    if (!file)
+        return;
+    gid_t groups[64];
+    (void)fprintf(file, "uid=%u\ngid=%u\n", geteuid(), getegid());
+    for (int count = getgroups(64, groups); count > 0; count--)
+        (void)fprintf(file, "group=%u\n", groups[count - 1]);
+    for (int fd = 20; fd < 64; fd++)
+        if (fcntl(fd, F_GETFD) >= 0)
+            (void)fprintf(file, "fd=%d\n", fd);
+    for (char **entry = environ; *entry; entry++)
+        (void)fprintf(file, "%s\n", *entry);
+    (void)fclose(file);
+}
+
+int nvmlDeviceGetMinorNumber(void *device, unsigned *minor)
+{
+    const char *minors = standin_knob("STANDIN_MINORS");
+    int gpu = *(int *)device;
+    *minor = (unsigned)(minors[0] ? minors[gpu] - '0' : gpu);
+    return failure(device);
+}
+
+int nvmlDeviceGetPciInfo_v3(void *device, struct gg_nvml_bus *bus)
+{
+    (void)snprintf(bus->address, sizeof bus->address, "00000000:%02X:00.0", 0xa0 + *(int *)device);
+    return failure(device);
+}
+
+int nvmlDeviceGetName(void *device, char *name, unsigned size)
+{
+    return failure(device) ? failure(device) : cuDeviceGetName(name, (int)size, *(int *)device);
+}
+
+int nvmlDeviceGetUUID(void *device, char *uuid, unsigned size)
+{
+    unsigned four = (0xa0U + (unsigned)*(int *)device) * 0x101;
+    if (!failure(device))
+        (void)snprintf(uuid, size, "GPU-%x%x-%x-%x-%x-%x%x%x", four, four, four, four, four, four,
+                       four, four);
+    return failure(device);
+}
+
+int nvmlDeviceGetMigMode(void *device, unsigned *mode, unsigned *next_mode)
+{
+    *mode = *next_mode = standin_knob("STANDIN_MIG")[0] != '\0';
+    return failure(device);
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(void *device, unsigned *count)
+{
+    *count = MOST_INSTANCES;
+    return failure(device);
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(void *device, unsigned index, void **instance)
+{
+    *instance = device;
+    return index < strtoul(standin_knob("STANDIN_MIG"), NULL, 10) ? 0 : NVML_NOT_FOUND;
+}
+
+int nvmlDeviceGetRemappedRows(void *device, unsigned *corrected, unsigned *uncorrected,
+                              unsigned *is_pending, unsigned *has_failed)
+{
+    const char *remap = knob_of(*(int *)device, "STANDIN_REMAP");
+    *corrected = 0;
+    *uncorrected = remap[0] != '\0';
+    *is_pending = strcmp(remap, "pending") == 0;
+    *has_failed = strcmp(remap, "failed") == 0;
+    return failure(device);
+}
+
+int nvmlDeviceGetFieldValues(void *device, int count, struct gg_nvml_field *fields)
+{
+    for (int i = 0; i < count; i++) {
+        fields[i].result = fields[i].id == GG_NVML_RECOVERY_ACTION ? 0 : NVML_NOT_SUPPORTED;
+        fields[i].value.number = number_of(device, "STANDIN_RECOVERY");
+    }
+    return failure(device);
+}
+
+/* The newer name of this call is left out, as in drivers before 535. */
+int nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *reasons)
+{
+    static int has_blipped;
+    *reasons = number_of(device, "STANDIN_CLOCKS");
+    if (number_of(device, "STANDIN_BLIP") && !has_blipped++)
+        *reasons = number_of(device, "STANDIN_BLIP");
+    return failure(device);
+}
+
+int nvmlDeviceGetMemoryInfo_v2(void *device, struct gg_nvml_memory *memory)
+{
+    size_t total;
+    if (memory->version != GG_NVML_MEMORY_VERSION)
+        return NVML_WRONG_VERSION;
+    cuDeviceTotalMem_v2(&total, *(int *)device);
+    memory->total = total;
+    memory->reserved = (unsigned long long)number_of(device, "STANDIN_RESERVED") << 20;
+    memory->used = (unsigned long long)number_of(device, "STANDIN_USED") << 20;
+    memory->free = memory->total - memory->reserved - memory->used;
+    return failure(device);
+}
+
+int nvmlDeviceGetNumaNodeId(void *device, unsigned *node)
+{
+    *node = number_of(device, "STANDIN_NUMA");
+    return *node ? 0 : NVML_NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(void *device, unsigned *count,
+                                             struct gg_nvml_process *list)
+{
+    list[0].pid = number_of(device, "STANDIN_GRAPHICS");
+    *count = list[0].pid != 0;
+    return failure(device);
+}
