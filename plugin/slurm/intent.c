@@ -8,9 +8,18 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define INTENT "SLURM_GPUGUARD_INTENT"
-#define FIELD(key, member) GG_FIELD(key, struct gg_intent, member)
+#define FIELD(key, member) GG_FIELD(key, struct written, intent.member)
+
+enum { RECORD_MAX = 1024 };
+
+/* A record's strings are pointers, and an intent must outlast its record. */
+struct written {
+    struct gg_intent intent;
+    const char *partitions;
+};
 
 static const struct gg_field fields[] = {
     FIELD("check", check),
@@ -27,6 +36,7 @@ static const struct gg_field fields[] = {
     FIELD("excluded", excluded_nodes),
     FIELD("cuda", cuda_list),
     FIELD("rocr", rocr_list),
+    GG_FIELD("partitions", struct written, partitions),
     {0},
 };
 
@@ -46,22 +56,31 @@ static void add_old_variables(struct gg_intent *intent, char *const *environment
     intent->job_asked |= gg_env(environment, old_names[OLD_ASKED]) != NULL;
 }
 
+static void keep_partitions(struct gg_intent *intent, const char *partitions)
+{
+    if (!partitions || !strchr(partitions, ',') ||
+        !gg_span_copy(gg_span(partitions), intent->partitions, sizeof intent->partitions))
+        intent->partitions[0] = '\0';
+}
+
 struct gg_intent gg_intent_read(char *const *environment)
 {
-    struct gg_intent intent = {0};
-    char record[512];
+    struct written written = {0};
+    char record[RECORD_MAX];
     if (!gg_span_copy(gg_span(gg_env(environment, INTENT)), record, sizeof record) ||
-        !gg_record_read(fields, record, &intent) || intent.check >= GG_CHECK_COUNT)
-        intent = (struct gg_intent){0};
-    add_old_variables(&intent, environment);
-    return intent;
+        !gg_record_read(fields, record, &written) || written.intent.check >= GG_CHECK_COUNT)
+        written = (struct written){0};
+    keep_partitions(&written.intent, written.partitions);
+    add_old_variables(&written.intent, environment);
+    return written.intent;
 }
 
 void gg_intent_pass_on(const struct gg_intent *intent)
 {
-    char buffer[512];
+    char buffer[RECORD_MAX];
     struct gg_text record = GG_TEXT(buffer);
-    gg_record_write(fields, intent, &record);
+    struct written written = {*intent, intent->partitions[0] ? intent->partitions : NULL};
+    gg_record_write(fields, &written, &record);
     setenv(INTENT, record.data, 1);
     for (size_t i = 0; i < GG_COUNT(old_names); i++)
         unsetenv(old_names[i]);
@@ -80,15 +99,19 @@ static uint64_t fingerprint_if_users(const char *list, const struct gg_grant *gr
     return was_given ? 0 : gg_list_fingerprint(list);
 }
 
-static unsigned count_excluded_nodes(void)
+/* A requeue needs these two, and the controller's record of a running job shows neither. */
+static void add_placement(struct gg_intent *intent)
 {
     char *(*get)(void *, const char *) = dlsym(RTLD_DEFAULT, "slurm_option_get");
-    char *nodes = get && gg_parsed_options() ? get(gg_parsed_options(), "exclude") : NULL;
-    if (!nodes)
-        return 0;
-    unsigned count = gg_count_hosts(nodes);
-    gg_slurm_free(nodes);
-    return count;
+    void *options = get ? gg_parsed_options() : NULL;
+    char *excluded = options ? get(options, "exclude") : NULL;
+    char *partitions = options ? get(options, "partition") : NULL;
+    intent->excluded_nodes = excluded ? gg_count_hosts(excluded) : 0;
+    keep_partitions(intent, partitions);
+    if (excluded)
+        gg_slurm_free(excluded);
+    if (partitions)
+        gg_slurm_free(partitions);
 }
 
 void gg_intent_add_environment(struct gg_intent *intent, char *const *environment)
@@ -99,7 +122,7 @@ void gg_intent_add_environment(struct gg_intent *intent, char *const *environmen
     intent->cuda_list = fingerprint_if_users(lists.cuda, &context.grant);
     intent->rocr_list = fingerprint_if_users(lists.rocr, &context.grant);
     gg_context_free(&context);
-    intent->excluded_nodes = count_excluded_nodes();
+    add_placement(intent);
 
     /* Slurm names each SPANK option that is in use, as in ..._pyxis_container_image. */
     intent->has_container = false;

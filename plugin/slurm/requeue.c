@@ -5,8 +5,7 @@
 #include "job_records.h"
 
 #include <errno.h>
-#include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 enum {
     /* The job is lost if this runs out, and a sick node can send many jobs here at once. */
@@ -36,7 +35,7 @@ static const slurm_job_info_t *load_record(uint32_t job)
 static void count_moves(const slurm_job_info_t *record, struct errand *errand)
 {
     unsigned excluded = gg_count_hosts(record->exc_nodes);
-    unsigned own = errand->move.own_exclusions;
+    unsigned own = errand->move.intent.excluded_nodes;
     errand->facts.earlier_moves =
         gg_count_moves(record->exc_nodes, excluded > own ? excluded - own : 0, record->restart_cnt,
                        &errand->earlier_nodes);
@@ -152,7 +151,9 @@ static bool has_other_node(const slurm_job_info_t *record, struct gg_move move)
     if (!will_run || !start_request(record, move.node, &trial))
         return false;
     copy_needs(record, &trial);
-    trial.partition = move.partitions ? strdup(move.partitions) : record->partition;
+    /* The list is out of date if the job has been put in another partition since. */
+    bool has_list = gg_list_has(move.intent.partitions, gg_span(record->partition));
+    trial.partition = has_list ? move.intent.partitions : record->partition;
     errno = 0;
     if (will_run(&trial, &start) == SLURM_SUCCESS)
         return true;

@@ -10,8 +10,7 @@ static struct gg_move move_of(const struct gg_task *task)
     return (struct gg_move){
         .job = task->step->job,
         .node = task->facts.node,
-        .partitions = task->variables.partition,
-        .own_exclusions = gg_intent_read(task->environment).excluded_nodes,
+        .intent = gg_intent_read(task->environment),
     };
 }
 

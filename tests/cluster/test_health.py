@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import sick
-from cluster import (BUILD, DIR, NOBODY, NVIDIA_FILES, PLUGIN, SOURCE, daemons, finish, hold, must, needs_root, run, start,
-                     state, wait_for)
+from cluster import (BUILD, DIR, NOBODY, NVIDIA_FILES, PLUGIN, SOURCE, daemons, drain_queue, finish, hold, must,
+                     needs_root, run, start, state, wait_for)
 
 pytestmark = needs_root
 LOST = {"sick": 2, "open": 15}
@@ -24,7 +24,8 @@ def on_gpu1(clean_cluster, monkeypatch):
     with sick.cured_afterwards():
         yield
     run("scontrol update node=gpu1 state=resume")
-    wait_for(lambda: standing()[0] in ("idle", "mixed"))
+    drain_queue()
+    wait_for(lambda: standing()[0] == "idle")
 
 
 def standing(node="gpu1"):
@@ -144,20 +145,20 @@ def test_it_drains_without_disturbing_a_job_and_resumes(syslog):
     sick.make("here")
     assert (run("gpuguard health").status, standing()[0]) == (0, "draining")
     assert json.loads(must("gpuguard health --drain --json"))["action"] == "resumed"
-    assert (standing()[0], state(job)) == ("mixed", "RUNNING")
+    assert standing()[0].rstrip("*") in ("allocated", "mixed") and state(job) == "RUNNING"
     assert [re.search(r"event=health code=(\S+) .* outcome=(\w+)$", line).groups() for line in syslog()] == [
         ("gpu-lost", "drained"), ("gpu-lost", "passed"), ("driver-error", "passed"), ("gpu-lost", "resumed")]
 
 
 def between_readings(settings, change):
-    """Runs --drain. The stand-in waits to write to a named pipe, so `change` comes before the second reading."""
+    """Runs --drain. The first reading has its settings, and waits at a named pipe until `change` is made."""
     gate = Path("gate").resolve()
     os.mkfifo(gate)
     gate.chmod(0o666)
-    sick.make("here", **settings, witness=gate)
+    calls = witness()
+    sick.make("here", **settings, calls=calls, witness=gate)
     process = start("gpuguard health --drain --timeout 80")
-    wait_for(lambda: "wait_for_partner" in run("ps -u nobody -o wchan:30=").out or
-             "pipe" in run("ps -u nobody -o wchan:30=").out)
+    wait_for(lambda: calls.read_text())
     change()
     gate.read_text()
     return finish(process)

@@ -71,7 +71,8 @@ def test_the_real_library_calls_the_watch(real_driver, devices, codes):
 OUR_TYPES = {
     "CUdevice": "int", "CUuuid": "struct gg_cuda_uuid", "unsigned int": "unsigned", "nvmlDevice_t": "void *",
     "nvmlComputeMode_t": "int", "nvmlMemoryErrorType_t": "int", "nvmlEccCounterType_t": "int",
-    "nvmlProcessInfo_t": "struct gg_nvml_process"}
+    "nvmlProcessInfo_t": "struct gg_nvml_process", "nvmlMemory_v2_t": "struct gg_nvml_memory",
+    "nvmlFieldValue_t": "struct gg_nvml_field", "nvmlPciInfo_t": "struct gg_nvml_bus"}
 OUR_VALUES = {
     "CUDA_ERROR_STUB_LIBRARY": "GG_CUDA_STUB_LIBRARY", "CUDA_ERROR_DEVICE_UNAVAILABLE": "GG_CUDA_DEVICE_UNAVAILABLE",
     "CUDA_ERROR_NO_DEVICE": "GG_CUDA_NO_DEVICE", "CUDA_ERROR_SYSTEM_NOT_READY": "GG_CUDA_SYSTEM_NOT_READY",
@@ -80,6 +81,19 @@ OUR_VALUES = {
     "NVML_COMPUTEMODE_PROHIBITED": "GG_NVML_COMPUTE_PROHIBITED",
     "NVML_COMPUTEMODE_EXCLUSIVE_PROCESS": "GG_NVML_COMPUTE_EXCLUSIVE_PROCESS",
     "NVML_MEMORY_ERROR_TYPE_UNCORRECTED": "GG_NVML_UNCORRECTED", "NVML_VOLATILE_ECC": "GG_NVML_VOLATILE",
+    **{f"NVML_ERROR_{name}": f"GG_NVML_{name}"
+       for name in ("NO_PERMISSION", "INSUFFICIENT_POWER", "IRQ_ISSUE", "GPU_IS_LOST", "RESET_REQUIRED", "UNKNOWN")},
+    "NVML_FI_DEV_GET_GPU_RECOVERY_ACTION": "GG_NVML_RECOVERY_ACTION", "nvmlMemory_v2": "GG_NVML_MEMORY_VERSION",
+    "NVML_GPU_RECOVERY_ACTION_GPU_RESET": "GG_NVML_RECOVER_BY_RESET",
+    "NVML_GPU_RECOVERY_ACTION_NODE_REBOOT": "GG_NVML_RECOVER_BY_REBOOT",
+    "NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET": "GG_NVML_RECOVER_BY_DRAIN_AND_RESET",
+    "nvmlClocksThrottleReasonHwSlowdown": "GG_NVML_SLOWDOWN",
+    "nvmlClocksThrottleReasonHwThermalSlowdown": "GG_NVML_THERMAL_SLOWDOWN",
+    "nvmlClocksThrottleReasonHwPowerBrakeSlowdown": "GG_NVML_POWER_BRAKE",
+    **{f"offsetof(nvmlMemory_v2_t, {name})": f"offsetof(struct gg_nvml_memory, {name})" for name in ("total", "used")},
+    "offsetof(nvmlFieldValue_t, nvmlReturn)": "offsetof(struct gg_nvml_field, result)",
+    "offsetof(nvmlFieldValue_t, value)": "offsetof(struct gg_nvml_field, value)",
+    "offsetof(nvmlPciInfo_t, busId)": "offsetof(struct gg_nvml_bus, address)",
     "offsetof(nvmlProcessInfo_t, pid)": "offsetof(struct gg_nvml_process, pid)"}
 OUR_HEADER = SOURCE / "plugin/devices/nvidia_api.h"
 
@@ -98,8 +112,8 @@ def test_our_numbers_and_sizes_are_those_of_the_real_headers():
 def test_our_calls_are_those_of_the_real_headers():
     # The second form also declares the older versions of each call.
     headers = compile_with_headers("-E") + compile_with_headers("-E -D__CUDA_API_VERSION_INTERNAL")
-    calls = re.findall(r"CALL\((\w+), \((.*?)\)\)", OUR_HEADER.read_text())
-    assert len(calls) > 15
+    calls = re.findall(r"CALL\((\w+),[\s\\]+\((.*?)\)\)", OUR_HEADER.read_text())
+    assert len(calls) == OUR_HEADER.read_text().count("    CALL(") > 30
     for name, ours in calls:
         theirs = re.search(rf"(?:CUresult|nvmlReturn_t)\s+{name}\s*\((.*?)\)", headers, re.S)[1]
         theirs = re.sub(r"[ ]?(?<=[ *])\w+(,|$)", r"\1", " ".join(theirs.split()))

@@ -1,11 +1,12 @@
 """--gpu-check=requeue and on_node_fault, on nodes that the stand-in driver makes sick."""
-import os
 import re
+import time
 from pathlib import Path
 
 import pytest
 
-from cluster import DIR, NOBODY, batch, cloud, must, needs_root, run, script, settings, state, submit, wait_for
+import sick
+from cluster import DIR, NOBODY, batch, cloud, end, hold, must, needs_root, run, script, settings, state, submit, wait_for
 
 SICK = {"STANDIN_ON": "gpu1", "STANDIN_ERROR": "999"}
 MOVABLE = "-p gpu --gres=gpu:1 --gpu-check=requeue"
@@ -27,9 +28,11 @@ def field(job, name):
 def hurry_until_done():
     """Spares the test the wait of a requeued job."""
     def is_done():
-        for line in must("squeue -rho '%i %t %r'").splitlines():
-            if line.split()[1:] == ["PD", "BeginTime"]:
-                run(f"scontrol update job={line.split()[0]} StartTime=now")
+        waiting = re.findall(r"(\S+) PD BeginTime", must("squeue -rho '%i %t %r'"))
+        if waiting:
+            # A node rejects a job that comes back to it within the same second.
+            time.sleep(1.1)
+            run("; ".join(f"scontrol update job={job} StartTime=now" for job in waiting))
         return not must("squeue -h")
     wait_for(is_done, 300)
 
@@ -40,7 +43,9 @@ def output(job):
 
 def test_a_job_moves_by_itself_and_keeps_its_own_exclusions(syslog):
     job = submit(f"{MOVABLE} --exclude=far[1-2],cpu1 {RECORD}", **SICK)
-    wait_for(lambda: state(job) in ("COMPLETED", "FAILED"), 300)
+    # An idle controller looks at its queue only once a minute, unless something changes.
+    wait_for(lambda: must("scontrol update partition=far state=up") or state(job) in ("COMPLETED", "FAILED"), 300)
+    assert re.search(rf"setting begin to \S+ for JobId={job}\n", (DIR / "log/slurmctld.log").read_text())
     assert (state(job), Path(f"ran.{job}").read_text(), field(job, "Restarts")) == ("COMPLETED", "gpu2\n", "1")
     assert sorted(must(f"scontrol show hostnames {field(job, 'ExcNodeList')}").split()) == ["cpu1", "far1", "far2", "gpu1"]
     assert "was requeued, and now runs without gpu1 [job-requeued]" in output(job)
@@ -94,6 +99,21 @@ def test_a_job_that_cannot_move_is_stopped_and_told_why(flags, reason, syslog):
     assert "--exclude=gpu1" in result.out and [line.split()[-1] for line in syslog()] == ["outcome=stopped"]
 
 
+def test_it_waits_for_a_busy_node_and_not_for_a_drained_one():
+    holder, _ = hold("-p gpu -w gpu2 -G2")
+    job = submit(f"{MOVABLE} {RECORD}", **SICK)
+    wait_for(lambda: field(job, "ExcNodeList") == "gpu1" or state(job) == "FAILED")
+    end(holder)
+    hurry_until_done()
+    assert state(job) == "COMPLETED", output(job)
+    must("scontrol update node=gpu2 state=drain reason=test")
+    try:
+        assert "no other node" in batch(f"{MOVABLE} --wrap true", **SICK).out
+    finally:
+        must("scontrol update node=gpu2 state=resume")
+        wait_for(lambda: must("sinfo -h -p gpu -n gpu2 -o %t") == "idle")
+
+
 @pytest.mark.parametrize("flags, variables, status, code", [
     (MOVABLE, {"STANDIN_ERROR": "804"}, 1, "compat-unsupported"), (MOVABLE, {"STANDIN_ERROR": "2"}, 1, "driver-error"),
     ("--gpu-check=requeue", {}, 1, "no-gpu-allocated"), (MOVABLE, {"STANDIN_ECC": "1"}, 0, "ecc-errors"),
@@ -111,18 +131,14 @@ def test_a_script_that_has_started_is_never_run_again():
     assert run("srun -p gpu -G1 --gpu-check true", **SICK).codes == ["driver-error"]
 
 
+@needs_root
 def test_other_restarts_and_own_exclusions_do_not_count_as_moves():
     lines = ('echo $SLURMD_NODENAME >>ran', '((SLURM_RESTART_COUNT < 3)) || exit 0',
              '((SLURM_RESTART_COUNT < 2)) || echo STANDIN_ERROR=999 >/run/standin',
              'scontrol requeue $SLURM_JOB_ID; sleep 60')
-    file = DIR / "run/gpu1/standin"
-    if os.environ["SANDBOX_ISOLATED"] != "yes":
-        pytest.skip("needs a /run for each node")
     job = submit(f"{MOVABLE} -x cpu1,far1 {script(*lines)}")
-    try:
+    with sick.cured_afterwards():
         hurry_until_done()
-    finally:
-        file.unlink(missing_ok=True)
     assert (Path("ran").read_text().split(), state(job)) == (["gpu1"] * 3 + ["gpu2"], "COMPLETED"), output(job)
     assert "now runs without gpu1 [" in output(job)
 

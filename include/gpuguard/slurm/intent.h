@@ -22,13 +22,14 @@ struct gg_intent {
     unsigned excluded_nodes; /* how many --exclude named, to tell them from those of a requeue */
     uint64_t cuda_list;      /* gg_list_fingerprint of the lists that the user had */
     uint64_t rocr_list;
+    char partitions[200]; /* empty unless the job named several, and their list fits */
 };
 
 struct gg_intent gg_intent_read(char *const *environment);
 /* Puts it in this process's environment. */
 void gg_intent_pass_on(const struct gg_intent *intent);
 
-/* Fills in what the client shows of the user's lists, container options and excluded nodes. */
+/* Fills in what the client shows of the user's lists, container options and choice of nodes. */
 void gg_intent_add_environment(struct gg_intent *intent, char *const *environment);
 /* 0 for a list that is not set. */
 uint64_t gg_list_fingerprint(const char *list);

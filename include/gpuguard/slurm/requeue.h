@@ -2,14 +2,14 @@
 #pragma once
 
 #include "gpuguard/devices/requeue.h"
+#include "gpuguard/slurm/intent.h"
 
 #include <stdint.h>
 
 struct gg_move {
     uint32_t job;
     const char *node;
-    const char *partitions;  /* all that the job may run in; NULL for the one that it runs in */
-    unsigned own_exclusions; /* how many nodes it excluded when it was submitted */
+    struct gg_intent intent; /* for what the job named when it was submitted */
 };
 
 /* Fills in the facts that only the controller has. It changes nothing. */

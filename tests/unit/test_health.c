@@ -1,0 +1,280 @@
+/* What NVML's symptoms mean, whether a node is fit, and when it is drained. */
+#include "gpu_facts.h"
+#include "unit.h"
+
+#include "gpuguard/slurm/node.h"
+
+static const struct {
+    unsigned symptoms;
+    bool is_mig;
+    enum gg_code code;
+    const char *verdict;
+} symptoms[] = {
+    {GG_GPU_IS_LOST | GG_GPU_IS_SLOWED, false, GG_GPU_LOST, "gpu-lost/error/node"},
+    {GG_GPU_IS_LOST, true, GG_GPU_LOST, "gpu-lost/error/node"},
+    {GG_GPU_NEEDS_RESET, true, GG_RESET_REQUIRED, "reset-required/error/node"},
+    {GG_GPU_NEEDS_REBOOT, false, GG_RESET_REQUIRED, "reset-required/error/node"},
+    {GG_GPU_NEEDS_DRAIN, false, GG_RESET_REQUIRED, "reset-required/error/node"},
+    {GG_GPU_NEEDS_DRAIN, true, GG_RESET_REQUIRED, "reset-required/warning/node"},
+    {GG_GPU_REMAP_FAILED, false, GG_ROW_REMAP_FAILED, "row-remap-failed/error/node"},
+    {GG_GPU_IS_SLOWED | GG_GPU_IS_HOT, false, GG_GPU_SLOWDOWN, "gpu-slowdown/warning/node"},
+};
+
+START_TEST(a_symptom_stops_a_task_only_if_the_gpu_is_broken)
+{
+    struct gg_driver_report *report = driver_with("01");
+    struct gg_device_view view = view_of("01");
+    struct gg_findings findings = {0};
+    report->gpus[1].symptoms = symptoms[_i].symptoms;
+    if (symptoms[_i].is_mig)
+        memcpy(report->gpus[1].uuid, "MIG", 3);
+    gg_diagnose_node(report, &view, (struct gg_circumstances){0}, &findings);
+    ck_assert_str_eq(verdicts_of(&findings), symptoms[_i].verdict);
+    ck_assert_int_eq(findings.items[0].code, symptoms[_i].code);
+    ASSERT_HAS(findings.items[0].seen, "cuda:1 (");
+    gg_findings_clear(&findings);
+}
+END_TEST
+
+static const struct gg_circumstances viewpoints[] = {
+    {0}, {.is_in_container = true}, {.uses_mps = true}, {.expects_others = true}};
+
+START_TEST(held_memory_is_reported_only_where_every_process_would_show)
+{
+    struct gg_driver_report *report = driver_with("0");
+    struct gg_device_view view = view_of("0");
+    struct gg_findings findings = {0};
+    report->gpus[0].unowned_bytes = 8ULL << 30;
+    gg_diagnose_node(report, &view, viewpoints[_i], &findings);
+    ck_assert_str_eq(verdicts_of(&findings), _i ? "" : "gpu-memory-held/warning/node");
+    gg_findings_clear(&findings);
+}
+END_TEST
+
+/* NVML's cards: a digit is a sound one with that minor, L is lost, and R is minor 3 with a failed
+ * remap. M is split into two MIG instances. */
+static struct gg_node_reading *reading_of(const char *cards, int cuda_error)
+{
+    static struct gg_node_reading reading;
+    struct gg_driver_report *report = &reading.report;
+    reading = (struct gg_node_reading){*driver_with(cards), view_of("0123")};
+    report->is_whole_node = report->is_nvmls_list = true;
+    report->cuda_error = cuda_error;
+    report->cuda_count = cuda_error ? 0 : (unsigned)report->gpu_count;
+    for (size_t i = 0; cards[i]; i++) {
+        struct gg_gpu *gpu = &report->gpus[i];
+        if (cards[i] == 'L')
+            *gpu = (struct gg_gpu){.minor = -1, .symptoms = GG_GPU_IS_LOST, .open_error = 15};
+        else if (cards[i] == 'R')
+            *gpu = (struct gg_gpu){.minor = 3, .symptoms = GG_GPU_REMAP_FAILED};
+        else if (cards[i] == 'M')
+            *gpu = (struct gg_gpu){.minor = (int)i, .is_in_mig_mode = true, .mig_instances = 2};
+        else
+            gpu->minor = cards[i] - '0';
+    }
+    return &reading;
+}
+
+/* gres.conf: a digit is /dev/nvidiaN, - a file that is missing, o another file, A AutoDetect. */
+static struct gg_expected_gpus *expecting(int count, const char *files)
+{
+    static struct gg_expected_gpus expected;
+    expected = (struct gg_expected_gpus){count >= 0, count < 0 ? 0 : (unsigned)count,
+                                         .is_autodetected = files[0] == 'A'};
+    for (files += expected.is_autodetected; *files; files++)
+        expected.files[expected.file_count++] =
+            (struct gg_gpu_file){"/dev/x", *files != '-',
+                                 *files == 'o'   ? -1
+                                 : *files == '-' ? 9
+                                                 : *files - '0'};
+    return &expected;
+}
+
+static const char *judged(const struct gg_expected_gpus *expected,
+                          const struct gg_node_reading *reading)
+{
+    static const char *const states[] = {"fit", "unfit", "unknown"};
+    static char buffer[512];
+    struct gg_health health = gg_judge_health(expected, reading);
+    gg_format(buffer, sizeof buffer, "%s:%s", states[health.fitness],
+              verdicts_of(&health.findings));
+    gg_findings_clear(&health.findings);
+    return buffer;
+}
+
+static const struct {
+    int count; /* or -1 if the controller is silent */
+    const char *files;
+    const char *cards;
+    int cuda_error;
+    const char *verdict;
+} nodes[] = {
+    {4, "0123", "2301", 0, "fit:"},
+    {4, "0123", "013", 0, "unfit:gpu-missing/error/node"},
+    {4, "012-", "012", 0, "unfit:gpu-missing/error/node"},
+    {3, "012-", "012", 0, "fit:"},
+    {3, "123", "012", 0, "unfit:gpu-missing/error/node"},
+    {4, "0123", "01L3", 0, "unfit:gpu-lost/error/node"},
+    {4, "0123", "0L3", 999,
+     "unfit:gpu-lost/error/node driver-error/error/node gpu-missing/error/node"},
+    {3, "123", "L123", 0, "fit:gpu-lost/warning/node"},
+    {3, "012", "012R", 0, "fit:row-remap-failed/warning/node"},
+    {4, "A012", "012R", 0, "unfit:row-remap-failed/error/node"},
+    {4, "oooo", "012", 0, "unfit:gpu-missing/error/node"},
+    {4, "A", "012", 0, "unfit:gpu-missing/error/node"},
+    {4, "", "012", 0, "fit:gpu-missing/warning/site"},
+    {4, "A", "MM", 100, "fit:"},
+    {5, "A", "MM", 0, "fit:gpu-missing/warning/site"},
+    {4, "01", "M", 0, "unfit:gpu-missing/error/node"},
+    {4, "A", "ML", 0, "unfit:gpu-lost/error/node gpu-missing/warning/site"},
+    {4, "A", "MM", 802, "unfit:fabric-not-ready/error/node"},
+    {4, "0123", "0123", 2, "unknown:driver-error/error/either"},
+    {4, "0123", "012R", 2, "unfit:row-remap-failed/error/node driver-error/error/either"},
+    {0, "0123", "L", 999, "fit:"},
+    {-1, "", "01", 0, "fit:"},
+    {-1, "", "0L", 0, "unfit:gpu-lost/error/node"},
+    {-1, "012", "01", 0, "unfit:gpu-missing/error/node"},
+};
+
+START_TEST(a_node_is_unfit_only_for_a_gpu_that_jobs_get)
+{
+    ck_assert_str_eq(judged(expecting(nodes[_i].count, nodes[_i].files),
+                            reading_of(nodes[_i].cards, nodes[_i].cuda_error)),
+                     nodes[_i].verdict);
+}
+END_TEST
+
+START_TEST(what_the_check_could_not_see_is_no_fault_of_the_node)
+{
+    const struct gg_expected_gpus *four = expecting(4, "0123");
+    struct gg_node_reading *reading = reading_of("", 100);
+    reading->view = view_of("!!!!");
+    ck_assert_str_eq(judged(four, reading), "unknown:not-checked/warning/nobody");
+    reading = reading_of("01", 0);
+    reading->report.reached_nvml = true;
+    reading->report.end = GG_PROBE_HUNG;
+    ck_assert_str_eq(judged(four, reading), "unknown:driver-hung/warning/either");
+    reading = reading_of("0123", 0);
+    reading->report.is_nvmls_list = false;
+    ck_assert_str_eq(judged(four, reading), "unknown:not-checked/warning/nobody");
+    reading->report = (struct gg_driver_report){.end = GG_PROBE_NO_LIBRARY, .kernel_version = "5"};
+    ck_assert_str_eq(judged(four, reading), "unknown:no-driver-library/error/either");
+    ck_assert_str_eq(judged(expecting(4, "----"), reading),
+                     "unknown:no-driver-library/error/either");
+    *reading = (struct gg_node_reading){.report.end = GG_PROBE_NO_LIBRARY};
+    ck_assert_str_eq(judged(expecting(4, "A"), reading), "unfit:no-driver-library/error/node");
+    ck_assert_str_eq(judged(expecting(-1, "--"), reading), "unknown:not-checked/warning/nobody");
+    reading->view = view_of("A01");
+    ck_assert_str_eq(judged(expecting(2, "oo"), reading), "fit:not-checked/note/nobody");
+    ck_assert_str_eq(judged(expecting(2, "o-"), reading),
+                     "unfit:gpu-missing/error/node not-checked/note/nobody");
+}
+END_TEST
+
+START_TEST(cuda_must_find_the_gpus_too_and_a_prolog_may_open_them)
+{
+    struct gg_node_reading *reading = reading_of("0123", 0);
+    reading->report.gpus[0].compute_mode = GG_COMPUTE_PROHIBITED;
+    ck_assert_str_eq(judged(expecting(4, "A"), reading), "fit:gpu-busy/warning/node");
+    reading->report.cuda_count = 3;
+    ck_assert_str_eq(judged(expecting(4, "A"), reading),
+                     "unfit:no-cuda-device/error/node gpu-busy/warning/node");
+}
+END_TEST
+
+START_TEST(two_readings_must_show_the_same_fault)
+{
+    const struct gg_expected_gpus *two = expecting(2, "01");
+    struct gg_health all[] = {
+        gg_judge_health(two, reading_of("01", 0)), gg_judge_health(two, reading_of("0L", 0)),
+        gg_judge_health(two, reading_of("01", 802)), gg_judge_health(two, reading_of("01", 2))};
+    for (size_t i = 0; i < GG_COUNT(all); i++)
+        for (size_t other = 0; other < GG_COUNT(all); other++)
+            ck_assert(gg_health_agrees(&all[i], &all[other]) == (i == other));
+    gg_note_passing_fault(&all[1].findings.items[0], &all[0].findings);
+    ck_assert_str_eq(verdicts_of(&all[0].findings), "gpu-lost/warning/node");
+    for (size_t i = 0; i < GG_COUNT(all); i++)
+        gg_findings_clear(&all[i].findings);
+}
+END_TEST
+
+#define OURS "gpuguard health: GPU 2 is lost [gpu-lost]"
+static const struct {
+    struct gg_node_standing standing;
+    enum gg_node_action if_fit;
+    enum gg_node_action if_unfit;
+} standings[] = {
+    {{false, false, false, ""}, GG_LEAVE_NODE, GG_DRAIN_NODE},
+    {{true, false, true, OURS}, GG_RESUME_NODE, GG_LEAVE_NODE},
+    {{true, true, true, OURS}, GG_LEAVE_NODE, GG_LEAVE_NODE},
+    {{false, true, true, "down"}, GG_LEAVE_NODE, GG_LEAVE_NODE},
+    {{true, false, false, OURS}, GG_LEAVE_NODE, GG_LEAVE_NODE},
+    {{true, false, true, OURS " RMA"}, GG_LEAVE_NODE, GG_LEAVE_NODE},
+    {{true, false, true, "NHC: " OURS}, GG_LEAVE_NODE, GG_LEAVE_NODE},
+    {{true, false, true, "gpuguard health: looking [Ann]"}, GG_LEAVE_NODE, GG_LEAVE_NODE},
+};
+
+START_TEST(only_its_own_drain_is_undone_and_no_reason_is_overwritten)
+{
+    const struct gg_node_standing *standing = &standings[_i].standing;
+    ck_assert_int_eq(gg_health_action(GG_FIT, standing), standings[_i].if_fit);
+    ck_assert_int_eq(gg_health_action(GG_UNFIT, standing), standings[_i].if_unfit);
+    ck_assert_int_eq(gg_health_action(GG_FITNESS_UNKNOWN, standing), GG_LEAVE_NODE);
+}
+END_TEST
+
+START_TEST(every_reason_that_it_writes_is_known_again_however_long)
+{
+    for (enum gg_code code = 0; code < GG_CODE_COUNT; code++) {
+        struct gg_finding finding = {.code = code};
+        struct gg_node_standing standing = {.is_drained = true, .reason_is_roots = true};
+        memset(finding.seen, '[', sizeof finding.seen - 1);
+        gg_format(standing.reason, sizeof standing.reason, "%s", gg_drain_reason(&finding).text);
+        ck_assert_int_eq(gg_drained_for(&standing), code);
+    }
+}
+END_TEST
+
+/* The text, and its first line as include|nodes|name|files|autodetect. */
+static const char *const gres_lines[][2] = {
+    {"NodeName=g[1-2] Name=gpu Type=a File=/dev/nvidia[0-3] Cores=0-7",
+     "|g[1-2]|gpu|/dev/nvidia[0-3]|"},
+    {"\tname = GPU  files = \"/dev/a b\" autodetect=off\r\n", "||GPU|/dev/a b|off"},
+    {"Name=gpu \\ # why\r\n File=/dev/nvi\\\ndia0 # File=x\nName=mps", "||gpu|/dev/nvidia0|"},
+    {"Name=gpu MultipleFiles=/dev/a,/dev/b", "||gpu|/dev/a,/dev/b|"},
+    {"Include /etc/x.conf", "/etc/x.conf||||"},
+    {"# Name=gpu \\\nName=gpu", "||||"},
+    {"Name=gpu File=", "||gpu||"},
+    {"= \" \\", "||||"},
+};
+
+START_TEST(gres_conf_is_read_as_people_write_it)
+{
+    char text[200];
+    char found[200];
+    struct gg_span first;
+    gg_format(text, sizeof text, "%s", gres_lines[_i][0]);
+    gg_gres_conf_tidy(text);
+    struct gg_span rest = gg_span(text);
+    gg_span_next(&rest, '\n', &first);
+    struct gg_gres_line line = gg_gres_line_parse(first);
+    gg_format(found, sizeof found, "%s|%s|%s|%s|%s", GG_ESCAPED_SPAN(line.include),
+              GG_ESCAPED_SPAN(line.nodes), GG_ESCAPED_SPAN(line.name), GG_ESCAPED_SPAN(line.files),
+              GG_ESCAPED_SPAN(line.autodetect));
+    ck_assert_str_eq(found, gres_lines[_i][1]);
+    ck_assert(line.files_are_one_gpu == (strstr(text, "Multiple") != NULL));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE(tests, a_symptom_stops_a_task_only_if_the_gpu_is_broken, symptoms);
+    ADD_TABLE(tests, held_memory_is_reported_only_where_every_process_would_show, viewpoints);
+    ADD_TABLE(tests, a_node_is_unfit_only_for_a_gpu_that_jobs_get, nodes);
+    tcase_add_test(tests, what_the_check_could_not_see_is_no_fault_of_the_node);
+    tcase_add_test(tests, cuda_must_find_the_gpus_too_and_a_prolog_may_open_them);
+    tcase_add_test(tests, two_readings_must_show_the_same_fault);
+    ADD_TABLE(tests, only_its_own_drain_is_undone_and_no_reason_is_overwritten, standings);
+    tcase_add_test(tests, every_reason_that_it_writes_is_known_again_however_long);
+    ADD_TABLE(tests, gres_conf_is_read_as_people_write_it, gres_lines);
+}
