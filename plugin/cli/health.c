@@ -40,7 +40,7 @@ void gg_add_health_summary(const struct gg_node *node, const struct gg_checkup *
     else if (!gg_health_needs_driver(&node->gpus))
         gg_text_add(line, "is fit: Slurm has no GPUs on it");
     else if (gg_findings_have(&health->findings, GG_NOT_CHECKED))
-        gg_text_add(line, "is fit: its GPUs are not NVIDIA's, so only their files were checked");
+        gg_text_add(line, "is fit: its GPUs are not NVIDIA's, so they were only counted");
     else
         gg_text_add(line, "is fit: %zu GPU%s, driver %s", report->gpu_count,
                     report->gpu_count == 1 ? "" : "s",

@@ -55,7 +55,8 @@ static void count_files(const struct gg_expected_gpus *expected,
 }
 
 static struct tally take_tally(const struct gg_expected_gpus *expected,
-                               const struct gg_driver_report *report)
+                               const struct gg_driver_report *report,
+                               const struct gg_device_view *view)
 {
     /* AutoDetect adds the GPUs that gres.conf leaves out. */
     bool has_all_files = expected->file_count &&
@@ -75,6 +76,8 @@ static struct tally take_tally(const struct gg_expected_gpus *expected,
         count_files(expected, report, &tally);
     else if (report->is_nvmls_list)
         tally.needed = expected->count;
+    else if (view->vendor == GG_VENDOR_AMD)
+        tally = (struct tally){.needed = expected->count, .found = view->present};
     return tally;
 }
 
@@ -117,7 +120,7 @@ static void check_count(const struct gg_expected_gpus *expected, const struct ta
             findings, GG_GPU_MISSING, "Slurm expects %u GPU%s, and the node has %u%s%s",
             tally->needed, tally->needed == 1 ? "" : "s", tally->found + tally->nameless,
             tally->absent[0] ? ": nothing at " : "", tally->absent);
-        gg_advise(finding, "Compare nvidia-smi -L and lspci with gres.conf.");
+        gg_advise(finding, "Compare what lspci and the driver list with gres.conf.");
         if (!is_certain || (tally->has_mig && !tally->absent[0])) {
             finding->severity = GG_WARNING;
             finding->fault = GG_FAULT_SITE;
@@ -188,11 +191,15 @@ static void find_faults(const struct gg_expected_gpus *expected,
     }
     if (was_kept_out(reading, findings))
         return;
-    struct tally tally = take_tally(expected, report);
+    /* Without NVIDIA's kernel module, all that shows may be a graphics chip in the CPU. */
+    struct gg_device_view view = reading->view;
+    if (expected->detects_nvidia && !expected->file_count && view.vendor != GG_VENDOR_NVIDIA)
+        view = (struct gg_device_view){0};
+    struct tally tally = take_tally(expected, report, &view);
     check_each_gpu(expected, &tally, report, findings);
     /* CUDA finds nothing on a card in MIG mode until it has an instance that this user may use. */
     if (!tally.has_mig || report->cuda_error != GG_CUDA_NO_DEVICE || report->end != GG_PROBE_DONE)
-        gg_diagnose_driver(report, &reading->view, (struct gg_circumstances){0}, findings);
+        gg_diagnose_driver(report, &view, (struct gg_circumstances){0}, findings);
     /* A list that the probe did not finish lacks GPUs for that reason alone. */
     if (report->end == GG_PROBE_DONE || (report->end == GG_PROBE_NO_LIBRARY &&
                                          (!report->kernel_version[0] || report->is_nvmls_list)))

@@ -110,6 +110,8 @@ static void take_line(struct reader *reader, struct gg_gres_line line)
         add_include(reader, line.include);
     if (is_for_node && line.autodetect.at && (line.nodes.at || !reader->has_own_autodetect)) {
         reader->gpus->is_autodetected = !gg_span_is_any_case(line.autodetect, "off");
+        reader->gpus->detects_nvidia = gg_span_is_any_case(line.autodetect, "nvml") ||
+                                       gg_span_is_any_case(line.autodetect, "nvidia");
         reader->has_own_autodetect = line.nodes.at != NULL;
     }
     if (!is_for_node || !line.files.at || !gg_span_is_any_case(line.name, "gpu"))

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 /* Nothing of Slurm's is freed in this file: it runs in children that end right after. */
 static void find_name(struct gg_node *node)
@@ -89,7 +88,6 @@ static int send_change(void *context)
     /* Unlike a resume, this leaves a node down if it went down in the meantime. */
     message.node_state = change->reason ? NODE_STATE_DRAIN : NODE_STATE_UNDRAIN;
     message.reason = change->reason ? strdup(change->reason) : NULL;
-    message.reason_uid = getuid();
     return update(&message) != SLURM_SUCCESS;
 }
 

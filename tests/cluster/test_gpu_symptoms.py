@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import run
+from cluster import DIR, run
 
 CHECKED = "srun -p gpu -w gpu1 -G1 --gpu-check echo ran"
 
@@ -44,6 +44,14 @@ def test_memory_that_may_have_an_owner_gives_no_alarm():
     assert run("gpuguard check", **held).codes == ["gpu-memory-held"]
     for reason in ({"STANDIN_PID": str(os.getpid())}, {"CUDA_MPS_PIPE_DIRECTORY": "/x"}, {"APPTAINER_CONTAINER": "/x"}):
         assert run("gpuguard check", **held, **reason).codes == []
+
+
+def test_on_a_shard_the_memory_may_be_a_neighbours(reconfigure):
+    reconfigure(replace=[("GresTypes=gpu", "GresTypes=gpu,shard"), ("Gres=gpu:a100:4", "Gres=gpu:a100:4,shard:8")],
+                gres_conf=(DIR / "gres.conf").read_text() + "NodeName=gpu1 Name=shard Count=8\n")
+    assert run(CHECKED, **standin(used=30000)).codes == ["gpu-memory-held"]
+    result = run(CHECKED.replace("-G1", "--gres=shard:1"), **standin(used=30000))
+    assert (result.out, result.codes) == ("ran\n", []) and "cuda:0" in result.err
 
 
 def test_a_lost_neighbour_is_neither_woken_nor_reported():

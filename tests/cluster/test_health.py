@@ -23,14 +23,13 @@ def on_gpu1(clean_cluster, monkeypatch):
     monkeypatch.setenv("SLURMD_NODENAME", "gpu1")
     with sick.cured_afterwards():
         yield
-    run("scontrol update node=gpu1 state=resume")
     drain_queue()
-    wait_for(lambda: standing()[0] == "idle")
+    sick.put_back("gpu1")
 
 
 def standing(node="gpu1"):
     state, reason = must(f"sinfo -hN -p gpu -n {node} -o '%T|%E'").split("|")
-    return state, reason
+    return state.rstrip("*"), reason
 
 
 def witness():
@@ -72,10 +71,10 @@ def test_each_fault_has_its_status_and_without_the_option_nothing_is_drained(set
     assert re.search(rf"event=health code={code} fault=.* node=gpu1 seen=.* outcome=passed$", syslog()[0])
 
 
-def test_a_hung_driver_costs_only_the_deadline_and_leaves_no_process():
+def test_a_hung_driver_drains_the_node_and_leaves_no_process():
     sick.make("here", fault="hang")
-    result = run("gpuguard health --timeout 1")
-    assert (result.status, result.codes) == (1, ["driver-hung"])
+    result = run("gpuguard health --timeout 2 --drain")
+    assert (result.status, result.codes) == (1, ["driver-hung"]) and standing()[1].endswith("[driver-hung]")
     wait_for(lambda: not re.search(r"(?m)^[^Z]", run("ps -u nobody -o stat=").out))
 
 
@@ -145,7 +144,7 @@ def test_it_drains_without_disturbing_a_job_and_resumes(syslog):
     sick.make("here")
     assert (run("gpuguard health").status, standing()[0]) == (0, "draining")
     assert json.loads(must("gpuguard health --drain --json"))["action"] == "resumed"
-    assert standing()[0].rstrip("*") in ("allocated", "mixed") and state(job) == "RUNNING"
+    assert standing()[0] in ("allocated", "mixed") and state(job) == "RUNNING"
     assert [re.search(r"event=health code=(\S+) .* outcome=(\w+)$", line).groups() for line in syslog()] == [
         ("gpu-lost", "drained"), ("gpu-lost", "passed"), ("driver-error", "passed"), ("gpu-lost", "resumed")]
 

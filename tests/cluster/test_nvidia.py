@@ -72,12 +72,13 @@ OUR_TYPES = {
     "CUdevice": "int", "CUuuid": "struct gg_cuda_uuid", "unsigned int": "unsigned", "nvmlDevice_t": "void *",
     "nvmlComputeMode_t": "int", "nvmlMemoryErrorType_t": "int", "nvmlEccCounterType_t": "int",
     "nvmlProcessInfo_t": "struct gg_nvml_process", "nvmlMemory_v2_t": "struct gg_nvml_memory",
-    "nvmlFieldValue_t": "struct gg_nvml_field", "nvmlPciInfo_t": "struct gg_nvml_bus"}
+    "nvmlFieldValue_t": "struct gg_nvml_field", "nvmlPciInfo_t": "struct gg_nvml_bus", "CUdevice_attribute": "int"}
 OUR_VALUES = {
     "CUDA_ERROR_STUB_LIBRARY": "GG_CUDA_STUB_LIBRARY", "CUDA_ERROR_DEVICE_UNAVAILABLE": "GG_CUDA_DEVICE_UNAVAILABLE",
     "CUDA_ERROR_NO_DEVICE": "GG_CUDA_NO_DEVICE", "CUDA_ERROR_SYSTEM_NOT_READY": "GG_CUDA_SYSTEM_NOT_READY",
     "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH": "GG_CUDA_DRIVER_MISMATCH", "CUDA_ERROR_UNKNOWN": "GG_CUDA_UNKNOWN",
     "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE": "GG_CUDA_COMPAT_UNSUPPORTED",
+    **{f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}": f"GG_CUDA_CAPABILITY_{part}" for part in ("MAJOR", "MINOR")},
     "NVML_COMPUTEMODE_PROHIBITED": "GG_NVML_COMPUTE_PROHIBITED",
     "NVML_COMPUTEMODE_EXCLUSIVE_PROCESS": "GG_NVML_COMPUTE_EXCLUSIVE_PROCESS",
     "NVML_MEMORY_ERROR_TYPE_UNCORRECTED": "GG_NVML_UNCORRECTED", "NVML_VOLATILE_ECC": "GG_NVML_VOLATILE",

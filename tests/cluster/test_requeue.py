@@ -110,8 +110,7 @@ def test_it_waits_for_a_busy_node_and_not_for_a_drained_one():
     try:
         assert "no other node" in batch(f"{MOVABLE} --wrap true", **SICK).out
     finally:
-        must("scontrol update node=gpu2 state=resume")
-        wait_for(lambda: must("sinfo -h -p gpu -n gpu2 -o %t") == "idle")
+        sick.put_back("gpu2")
 
 
 @pytest.mark.parametrize("flags, variables, status, code", [

@@ -166,6 +166,12 @@ START_TEST(what_the_check_could_not_see_is_no_fault_of_the_node)
     ck_assert_str_eq(judged(expecting(-1, "--"), reading), "unknown:not-checked/warning/nobody");
     reading->view = view_of("A01");
     ck_assert_str_eq(judged(expecting(2, "oo"), reading), "fit:not-checked/note/nobody");
+    ck_assert_str_eq(judged(expecting(3, "A"), reading),
+                     "unfit:gpu-missing/error/node not-checked/note/nobody");
+    struct gg_expected_gpus *by_nvml = expecting(2, "A");
+    ck_assert_str_eq(judged(by_nvml, reading), "fit:not-checked/note/nobody");
+    by_nvml->detects_nvidia = true;
+    ck_assert_str_eq(judged(by_nvml, reading), "unfit:no-driver-library/error/node");
     ck_assert_str_eq(judged(expecting(2, "o-"), reading),
                      "unfit:gpu-missing/error/node not-checked/note/nobody");
 }

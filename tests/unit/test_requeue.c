@@ -35,7 +35,8 @@ START_TEST(only_a_fault_of_the_nodes_alone_asks_for_another)
     int count;
     char **words = words_of(launches[_i].settings, ' ', &count);
     gg_settings_parse(&settings, count, words);
-    struct gg_launch launch = {gg_policy_for(&settings, "gpu"), launches[_i].option};
+    struct gg_launch launch = {.policy = gg_policy_for(&settings, "gpu"),
+                               .option = launches[_i].option};
     const char *list = launches[_i].list;
     struct gg_allocation allocation = {.indexes = "0", .list_is_typed = list != NULL};
     struct gg_driver_report *driver = driver_with(launches[_i].cuda_error ? "" : "0");

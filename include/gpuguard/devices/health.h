@@ -8,7 +8,8 @@ struct gg_expected_gpus {
     bool is_counted; /* the controller has given `count` */
     unsigned count;  /* MIG instances count one each */
     bool is_autodetected;
-    size_t file_count; /* one for each card that gres.conf names */
+    bool detects_nvidia; /* AutoDetect names a way that finds only NVIDIA's GPUs */
+    size_t file_count;   /* one for each card that gres.conf names */
     struct gg_gpu_file {
         char path[128];
         bool exists;
