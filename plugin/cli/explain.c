@@ -1,11 +1,16 @@
 #include "commands.h"
 #include "output.h"
 
-#include "gpuguard/base/span.h"
+#include "gpuguard/base/files.h"
+#include "gpuguard/program/errors.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-enum { WIDTH = 78 };
+enum { WIDTH = 78, MOST_BYTES = 1 << 20 };
 
 static void print_paragraph(const char *paragraph)
 {
@@ -21,8 +26,20 @@ static void print_paragraph(const char *paragraph)
     printf("\n");
 }
 
+static void start_entry(void)
+{
+    static bool follows_entry;
+    printf("%s", follows_entry ? "\n" : "");
+    follows_entry = true;
+}
+
 static void explain(enum gg_code code)
 {
+    static bool is_explained[GG_CODE_COUNT];
+    if (is_explained[code])
+        return;
+    is_explained[code] = true;
+    start_entry();
     const struct gg_explanation *explanation = gg_explanation(code);
     printf("%s (%s; fault: %s)\n", gg_code_name(code), gg_severity_name(explanation->severity),
            gg_fault_name(explanation->fault));
@@ -30,48 +47,156 @@ static void explain(enum gg_code code)
     print_paragraph(explanation->remedy);
 }
 
-/* People also type CUDA's error number, or the start of a code. */
-static bool explain_related(struct gg_span typed)
+static void explain_error(const struct gg_known_error *error)
 {
-    uint64_t number;
-    char sought[64];
-    bool is_number = gg_span_number(typed, 9999, &number);
+    if (!error->meaning) {
+        for (struct gg_span rest = gg_span(error->codes), name; gg_span_next(&rest, ',', &name);)
+            for (enum gg_code code = 0; code < GG_CODE_COUNT; code++)
+                if (gg_span_is(name, gg_code_name(code)))
+                    explain(code);
+        return;
+    }
+    start_entry();
+    if (error->number)
+        printf("CUDA error %u (%.*s)\n", error->number, (int)strcspn(error->names, ","),
+               error->names);
+    else
+        printf("%s\n", error->names);
+    print_paragraph(error->meaning);
+    print_paragraph(error->remedy);
+    char buffer[400];
+    struct gg_text related = GG_TEXT(buffer);
+    for (struct gg_span rest = gg_span(error->codes), name; gg_span_next(&rest, ',', &name);)
+        if (name.length)
+            gg_text_add(&related, "%s %.*s",
+                        related.length ? "," : "Related findings:", (int)name.length, name.at);
+    if (related.length)
+        print_paragraph(buffer);
+}
+
+static const char *meaning_of(enum gg_code code)
+{
+    return gg_explanation(code)->meaning;
+}
+
+static bool explain_matching(const char *glob, const char *(*text_of)(enum gg_code))
+{
     bool found = false;
-    if (!typed.length ||
-        !gg_format(sought, sizeof sought, is_number ? "*error %.*s[!0-9]*" : "%.*s-*",
-                   (int)typed.length, typed.at))
-        return false;
     for (enum gg_code code = 0; code < GG_CODE_COUNT; code++) {
-        if (!gg_glob_matches(gg_span(sought),
-                             is_number ? gg_explanation(code)->meaning : gg_code_name(code)))
-            continue;
-        printf("%s", found ? "\n" : "");
-        explain(code);
-        found = true;
+        if (gg_glob_matches(gg_span(glob), text_of(code))) {
+            explain(code);
+            found = true;
+        }
     }
     return found;
 }
 
-int gg_command_explain(const struct gg_arguments *arguments)
+static int explain_number(uint64_t number)
 {
-    /* People paste the code with its brackets. */
-    struct gg_span typed = gg_span_trim(gg_span(arguments->operand));
+    const struct gg_known_error *error = gg_error_of_number(number);
+    char glob[64];
+    /* Findings also name NVML's numbers. */
+    gg_format(glob, sizeof glob, "*error %llu[!0-9]*", (unsigned long long)number);
+    if (error && error->number != number)
+        printf("Error %u had the number %u before CUDA 10.1.\n\n", error->number, (unsigned)number);
+    if (error)
+        explain_error(error);
+    else if (!number)
+        printf("CUDA's result 0 means success.\n");
+    else if (!explain_matching(glob, meaning_of))
+        return gg_could_not("gpuguard has no explanation of error %llu. Try the error's message.",
+                            (unsigned long long)number);
+    return GG_EXIT_FINE;
+}
+
+/* People paste a code with its brackets, and type it with blanks or underscores. */
+static struct gg_label as_code(struct gg_span typed)
+{
+    struct gg_label code = {""};
     if (gg_span_skip(&typed, "[") && typed.length && typed.at[typed.length - 1] == ']')
         typed.length--;
-    char buffer[GG_CODE_COUNT * 32];
-    struct gg_text codes = GG_TEXT(buffer);
+    gg_span_copy(typed, code.text, sizeof code.text);
+    for (char *at = code.text; *at; at++)
+        *at = (char)(isalnum((unsigned char)*at) ? tolower((unsigned char)*at) : '-');
+    return code;
+}
+
+static bool explain_codes_in(struct gg_span message)
+{
+    bool found = false;
     for (enum gg_code code = 0; code < GG_CODE_COUNT; code++) {
-        if (!arguments->operand) {
+        char mark[64];
+        gg_format(mark, sizeof mark, "[%s]", gg_code_name(code));
+        if (gg_span_find(message, mark) >= 0) {
+            explain(code);
+            found = true;
+        }
+    }
+    return found;
+}
+
+static int give_up(struct gg_span typed)
+{
+    struct gg_text choices = gg_text_growing();
+    for (enum gg_code code = 0; code < GG_CODE_COUNT; code++)
+        gg_text_join(&choices, ",", gg_code_name(code));
+    for (size_t i = 0; i < gg_known_error_count; i++)
+        if (gg_known_errors[i].number)
+            gg_text_join(&choices, ",", gg_known_errors[i].names);
+    struct gg_span close = gg_close_spelling(typed, choices.data);
+    if (close.length)
+        gg_could_not("there is no finding '%s'. Did you mean %s? `gpuguard explain` lists them.",
+                     GG_ESCAPED_SPAN(typed), GG_ESCAPED_SPAN(close));
+    else
+        gg_could_not("'%s' is no finding, error or message that gpuguard knows. `gpuguard explain` "
+                     "lists the findings, and `gpuguard check -- PROGRAM` tests a job.",
+                     GG_ESCAPED_SPAN(typed));
+    gg_text_free(&choices);
+    return GG_EXIT_COULD_NOT;
+}
+
+static int explain_text(struct gg_span typed)
+{
+    uint64_t number;
+    char start[sizeof(struct gg_label) + 2];
+    struct gg_label code = as_code(typed);
+    gg_format(start, sizeof start, "%s-*", code.text);
+    if (explain_matching(code.text, gg_code_name) || explain_codes_in(typed))
+        return GG_EXIT_FINE;
+    if (gg_error_number_in(typed, &number))
+        return explain_number(number);
+    struct gg_error_matches errors = gg_errors_in(typed);
+    for (size_t i = 0; i < errors.count; i++)
+        explain_error(errors.items[i]);
+    return errors.count || explain_matching(start, gg_code_name) ? GG_EXIT_FINE : give_up(typed);
+}
+
+static int explain_input(void)
+{
+    size_t length = 0;
+    char *input = gg_read_fd(STDIN_FILENO, MOST_BYTES, &length);
+    if (!input)
+        return gg_could_not("cannot read the message, which may have up to 1 MiB. For a long "
+                            "output, use: tail -n 100 FILE | gpuguard explain -");
+    int status = explain_text(gg_span_trim((struct gg_span){input, length}));
+    free(input);
+    return status;
+}
+
+int gg_command_explain(const struct gg_arguments *arguments)
+{
+    if (!arguments->operand) {
+        for (enum gg_code code = 0; code < GG_CODE_COUNT; code++)
             printf("%-27s %s\n", gg_code_name(code),
                    gg_severity_name(gg_explanation(code)->severity));
-        } else if (gg_span_is_any_case(typed, gg_code_name(code))) {
-            explain(code);
-            return GG_EXIT_FINE;
-        }
-        gg_text_join(&codes, ",", gg_code_name(code));
-    }
-    if (!arguments->operand || explain_related(typed))
         return GG_EXIT_FINE;
-    return gg_could_not("there is no finding '%s'. Did you mean %s? `gpuguard explain` lists them.",
-                        GG_ESCAPED_SPAN(typed), GG_ESCAPED_SPAN(gg_nearest(typed, buffer)));
+    }
+    if (strcmp(arguments->operand, "-") == 0 && !arguments->words[1])
+        return explain_input();
+    struct gg_text message = gg_text_growing();
+    for (char *const *word = arguments->words; *word; word++)
+        gg_text_join(&message, " ", *word);
+    int status = explain_text(gg_span_trim(gg_span(message.data)));
+    gg_text_free(&message);
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "job_operand.h"
 
+#include "commands.h"
 #include "output.h"
 
 #include "gpuguard/base/child.h"
@@ -12,6 +13,7 @@
 
 /* The pause grows, so that a long wait costs the controller little. */
 enum { FIRST_PAUSE_MS = 250, LONGEST_PAUSE_MS = 10000, MOST_SILENCES = 10 };
+enum { STEP_TRIES = 5, RETRY_AFTER_US = 1000000 };
 
 bool gg_job_operand_parse(const char *typed, struct gg_job_operand *operand)
 {
@@ -108,4 +110,65 @@ bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_
     else
         return true;
     return false;
+}
+
+/* The command's own complaints, without srun's remark on its exit status. False if it has none. */
+static bool pass_on_complaints(const char *messages)
+{
+    bool found = false;
+    for (struct gg_span rest = gg_span(messages), line; gg_span_next(&rest, '\n', &line);) {
+        if (gg_span_skip(&line, "gpuguard: ")) {
+            gg_could_not("%.*s", (int)line.length, line.at);
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* False if the command did not run to its end. */
+static bool pass_on(const struct gg_side_step_result *result)
+{
+    bool has_output = result->output && result->output[0];
+    if (result->status < GG_EXIT_FINE || result->status > GG_EXIT_COULD_NOT)
+        return false;
+    if (has_output)
+        (void)fputs(result->output, stdout);
+    return (result->status == GG_EXIT_COULD_NOT && pass_on_complaints(result->messages)) ||
+           has_output;
+}
+
+int gg_job_operand_ask(const char *typed, const struct gg_job_question *question)
+{
+    struct gg_job_operand operand;
+    struct gg_side_step_result result = {.status = -1};
+    unsigned most_tries = question->awaited ? STEP_TRIES : 1;
+    int status = GG_EXIT_COULD_NOT;
+    if (!gg_job_operand_parse(typed, &operand))
+        return status;
+    /* A step fails while its job's nodes boot, and when the job ends or is requeued under it. */
+    for (unsigned tries = 0;; tries++) {
+        struct gg_job_state job =
+            question->awaited ? gg_job_operand_await(&operand) : gg_job_operand_find(&operand);
+        if (!gg_job_is_usable(&operand, &job))
+            break;
+        if (tries == most_tries) {
+            gg_could_not("cannot start a step in job %s: %s", operand.name.text,
+                         GG_ESCAPED_SPAN(gg_span_trim(gg_span(result.messages))));
+            break;
+        }
+        if (question->awaited && !tries)
+            (void)fprintf(stderr,
+                          "Job %s runs on %s. Waiting for %s; Ctrl-C leaves the job alone.\n",
+                          operand.name.text, gg_escaped(job.first_node).text, question->awaited);
+        gg_side_step_free(&result);
+        result = gg_side_step_run(&job, &question->step);
+        if (pass_on(&result)) {
+            status = result.status;
+            break;
+        }
+        if (tries + 1 < most_tries)
+            gg_sleep_us(RETRY_AFTER_US);
+    }
+    gg_side_step_free(&result);
+    return status;
 }

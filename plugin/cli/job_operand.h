@@ -1,7 +1,7 @@
 /* The JOBID that a subcommand is given. */
 #pragma once
 
-#include "gpuguard/slurm/controller.h"
+#include "gpuguard/slurm/side_step.h"
 
 struct gg_job_operand {
     struct gg_label name;    /* escaped, for messages */
@@ -18,3 +18,10 @@ struct gg_job_state gg_job_operand_find(const struct gg_job_operand *operand);
 struct gg_job_state gg_job_operand_await(const struct gg_job_operand *operand);
 /* False, after saying why, unless the job is running and is the caller's. */
 bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_state *job);
+
+struct gg_job_question {
+    struct gg_side_step step;
+    const char *awaited; /* such as "its server", to wait for a queued job too; or NULL */
+};
+/* Runs the step in the job that `typed` names, prints its output, and returns its exit status. */
+int gg_job_operand_ask(const char *typed, const struct gg_job_question *question);

@@ -19,7 +19,6 @@ enum {
     LOOK_EVERY_MS = 200,
     /* A program that is not known may be the job's server, or may only come before it. */
     DOUBT_MS = 10000,
-    STEP_TRIES = 5,
 };
 
 static unsigned port_in(const char *variable, unsigned fallback)
@@ -98,8 +97,7 @@ static int describe_this_job(const struct gg_job_context *context,
 }
 
 /* Only the node knows the lease and the servers. */
-static struct gg_side_step_result ask_first_node(const struct gg_job_state *job,
-                                                 const struct gg_arguments *arguments)
+static int describe_other_job(const char *typed, const struct gg_arguments *arguments)
 {
     char timeout[32];
     const char *words[5] = {"ports"};
@@ -111,43 +109,8 @@ static struct gg_side_step_result ask_first_node(const struct gg_job_state *job,
         words[count++] = "--wait";
     if (arguments->timeout)
         words[count++] = timeout;
-    return gg_side_step_run(job, words);
-}
-
-static int describe_other_job(const char *typed, const struct gg_arguments *arguments)
-{
-    struct gg_job_operand operand;
-    struct gg_side_step_result step = {.status = -1};
-    if (!gg_job_operand_parse(typed, &operand))
-        return GG_EXIT_COULD_NOT;
-    /* A step fails while its job's nodes boot, and when the job ends or is requeued under it. */
-    for (unsigned tries = 0;; tries++) {
-        struct gg_job_state job =
-            arguments->waits ? gg_job_operand_await(&operand) : gg_job_operand_find(&operand);
-        if (!gg_job_is_usable(&operand, &job))
-            break;
-        if (tries == (arguments->waits ? STEP_TRIES : 1)) {
-            gg_could_not("cannot start a step in job %s: %s", operand.name.text,
-                         GG_ESCAPED_SPAN(gg_span_trim(gg_span(step.messages))));
-            break;
-        }
-        if (arguments->waits && !tries)
-            (void)fprintf(
-                stderr, "Job %s runs on %s. Waiting for its server; Ctrl-C leaves the job alone.\n",
-                operand.name.text, gg_escaped(job.first_node).text);
-        gg_side_step_free(&step);
-        step = ask_first_node(&job, arguments);
-        if (step.output && step.output[0] &&
-            (step.status == GG_EXIT_FINE || step.status == GG_EXIT_FOUND_ERROR)) {
-            int status = step.status;
-            (void)fputs(step.output, stdout);
-            gg_side_step_free(&step);
-            return status;
-        }
-        gg_sleep_us(1000000);
-    }
-    gg_side_step_free(&step);
-    return GG_EXIT_COULD_NOT;
+    struct gg_job_question question = {{.words = words}, arguments->waits ? "its server" : NULL};
+    return gg_job_operand_ask(typed, &question);
 }
 
 static int describe_personal_port(bool json)
@@ -165,6 +128,17 @@ static int describe_personal_port(bool json)
     return GG_EXIT_FINE;
 }
 
+/* A container, or a workflow tool, may pass on the ports without the job's other variables. */
+static bool has_only_ports(void)
+{
+    struct gg_job_context other;
+    if (!getenv("GPUGUARD_PORTS"))
+        return false;
+    bool is_another_jobs = gg_context_inherited(environ, &other);
+    gg_context_free(&other);
+    return !is_another_jobs;
+}
+
 int gg_command_ports(const struct gg_arguments *arguments)
 {
     static struct gg_job_context context;
@@ -173,10 +147,7 @@ int gg_command_ports(const struct gg_arguments *arguments)
         return gg_could_not("--timeout is for --wait");
     if (arguments->operand)
         return describe_other_job(arguments->operand, arguments);
-    /* A container, or a workflow tool, may pass on the ports without the job's other variables. */
-    bool has_only_ports = !gg_context_inherited(environ, &context) && getenv("GPUGUARD_PORTS");
-    gg_context_free(&context);
-    if (gg_context_here(environ, &context) || gg_side_step_origin() || has_only_ports)
+    if (gg_context_here(environ, &context) || gg_side_step_origin() || has_only_ports())
         return describe_this_job(&context, arguments);
     /* salloc's shell, or an ssh session, belongs to a job without being one of its tasks. */
     if (job)

@@ -17,14 +17,16 @@
 /* Marks the step, so that it never starts another. */
 #define ORIGIN "SLURM_GPUGUARD_FETCHING"
 #define FOR_JOB_LOG "SLURM_GPUGUARD_FOR_JOB_LOG"
+#define CHECK_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_gpuguard_gpu_check"
 
-enum { MOST_WORDS = 6, OUTPUT_MAX = 16 << 20, NOT_STARTED = 127 };
+enum { OUTPUT_MAX = 16 << 20, NOT_STARTED = 127 };
 
 /* What the caller's shell, or the job round it, says about steps is not meant for this one. */
 static void forget_surroundings(void)
 {
     static const char steering[] =
-        "SLURM_*,_SLURM_SPANK_*,SRUN_*,JUPYTER_PORT,VISDOM_PORT,TENSORBOARD_PORT";
+        "SLURM_*,_SLURM_SPANK_*,SRUN_*,JUPYTER_PORT,VISDOM_PORT,TENSORBOARD_PORT," GG_CUDA_LIST
+        "," GG_ROCR_LIST "," GG_HIP_LIST;
     for (size_t i = 0; environ[i];) {
         char name[256];
         struct gg_span rest = gg_span(environ[i]);
@@ -38,7 +40,41 @@ static void forget_surroundings(void)
     }
 }
 
-static void become_srun(const struct gg_job_state *job, const char *const *words)
+/*
+ * A step would inherit the job's request, which is too much for one node under --gpus, too little
+ * under --gpus-per-task, and nothing under --exclusive. So it names the node's whole count.
+ */
+static struct gg_label gres_option(const struct gg_job_state *job, bool sees_gpus)
+{
+    struct gg_label option = {"--gres=none"};
+    if (!sees_gpus)
+        return option;
+    struct gg_job_gpus gpus = gg_controller_job_gpus(job->id, job->first_node);
+    if (gpus.count && !gpus.is_share)
+        gg_format(option.text, sizeof option.text, "--gres=gpu:%u", gpus.count);
+    else
+        option.text[0] = '\0';
+    return option;
+}
+
+struct argv {
+    size_t count;
+    char **words;
+};
+
+static void add_word(struct argv *argv, const char *word)
+{
+    char **words = realloc(argv->words, (argv->count + 2) * sizeof *words);
+    char *copy = strdup(word);
+    if (!words || !copy)
+        _exit(NOT_STARTED);
+    words[argv->count++] = copy;
+    words[argv->count] = NULL;
+    argv->words = words;
+}
+
+static void become_srun(const struct gg_job_state *job, const struct gg_side_step *step,
+                        const char *gres)
 {
     char self[PATH_MAX];
     char id[16];
@@ -47,19 +83,43 @@ static void become_srun(const struct gg_job_state *job, const char *const *words
     if (!realpath("/proc/self/exe", self) || uname(&host) < 0)
         return;
     gg_format(id, sizeof id, "%u", job->id);
-    gg_format(name, sizeof name, "gpuguard-%s", words[0]);
+    gg_format(name, sizeof name, "gpuguard-%s", step->words[0]);
     bool is_for_job_log = gg_output_is_job_log();
     forget_surroundings();
     setenv(ORIGIN, host.nodename, 1);
     if (is_for_job_log)
         setenv(FOR_JOB_LOG, "1", 1);
-    const char *own[MOST_WORDS] = {NULL};
-    for (size_t i = 0; i < MOST_WORDS && words[i]; i++)
-        own[i] = words[i];
-    execlp("srun", "srun", "--jobid", id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist",
-           job->first_node, "--gres=none", "--mpi=none", "--chdir=/", "--input=none", "--quiet",
-           "--immediate=20", "--job-name", name, self, own[0], own[1], own[2], own[3], own[4],
-           own[5], NULL);
+    /* probe=always would stop the step on a sick node. The option would fail without the plugin. */
+    if (step->sees_gpus)
+        setenv(CHECK_OPTION, "off", 1);
+
+    const char *const fixed[] = {"srun",       "--jobid",
+                                 id,           "--overlap",
+                                 "--nodes=1",  "--ntasks=1",
+                                 "--nodelist", job->first_node,
+                                 "--mpi=none", "--input=none",
+                                 "--quiet",    "--immediate=20",
+                                 "--job-name", name};
+    struct argv argv = {0};
+    for (size_t i = 0; i < GG_COUNT(fixed); i++)
+        add_word(&argv, fixed[i]);
+    if (gres[0])
+        add_word(&argv, gres);
+    /* A program's words may be relative to the caller's folder. */
+    if (!step->program)
+        add_word(&argv, "--chdir=/");
+    add_word(&argv, self);
+    for (size_t i = 0; step->words[i]; i++)
+        add_word(&argv, step->words[i]);
+    if (step->program)
+        add_word(&argv, "--");
+    /* srun takes a lone colon for the start of another component. */
+    for (size_t i = 0; step->program && step->program[i] && strcmp(step->program[i], ":") != 0; i++)
+        add_word(&argv, step->program[i]);
+    execvp("srun", argv.words);
+    while (argv.count)
+        free(argv.words[--argv.count]);
+    free(argv.words);
 }
 
 static char *take_text(int file)
@@ -70,8 +130,9 @@ static char *take_text(int file)
 }
 
 struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
-                                            const char *const *words)
+                                            const struct gg_side_step *step)
 {
+    struct gg_label gres = gres_option(job, step->sees_gpus);
     int output = memfd_create("output", MFD_CLOEXEC);
     int messages = memfd_create("messages", MFD_CLOEXEC);
     /* A workflow tool may have left SIGCHLD ignored, which would discard the exit status. */
@@ -86,7 +147,7 @@ struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
         dup2(messages, STDERR_FILENO);
         dup2(output, STDOUT_FILENO);
         if (getppid() == parent)
-            become_srun(job, words);
+            become_srun(job, step, gres.text);
         gg_write_all(STDERR_FILENO, "cannot run srun\n", strlen("cannot run srun\n"));
         _exit(NOT_STARTED);
     }

@@ -58,6 +58,9 @@ static void read_task(spank_t spank, const struct gg_settings *settings, struct 
     const struct gg_step *step = task->step;
     struct gg_intent intent = gg_intent_read(task->environment);
     task->number = number_of(spank, S_TASK_GLOBAL_ID);
+    uint32_t word_count;
+    if (spank_get_item(spank, S_JOB_ARGV, &word_count, &task->command) != ESPANK_SUCCESS)
+        task->command = NULL;
     task->facts = gg_facts_here(task->environment, &(struct gg_job_context){.root = step->root});
     task->variables =
         gg_task_variables_read(task->environment, step->job, step->kind, &intent, &task->facts);

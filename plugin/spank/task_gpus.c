@@ -130,6 +130,8 @@ static void decide(void *context, void *stops)
             task.facts.driver = &driver;
         }
     }
+    if (task.facts.driver && verdict.tells_user && !verdict.stops)
+        gg_task_check_program(&task, &verdict.findings);
     report(&task, &verdict);
     gg_findings_clear(&verdict.findings);
     *(bool *)stops = verdict.stops;

@@ -9,9 +9,15 @@ struct gg_side_step_result {
     char *messages; /* likewise: the command's and srun's stderr */
 };
 
-/* `words` are the command's arguments, up to six and then NULL. Ctrl-C ends only this step. */
+struct gg_side_step {
+    const char *const *words; /* the command's arguments, and then NULL */
+    char *const *program;     /* what follows them after "--", and then NULL; or NULL */
+    bool sees_gpus;           /* all that the job holds on that node; otherwise it sees none */
+};
+
+/* The step shares the job's resources, so it waits for none. Ctrl-C ends only this step. */
 struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
-                                            const char *const *words);
+                                            const struct gg_side_step *step);
 void gg_side_step_free(struct gg_side_step_result *result);
 
 /* In such a step, the host that started it. Else NULL. */

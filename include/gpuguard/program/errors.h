@@ -1,0 +1,31 @@
+/* The errors that CUDA, frameworks and Slurm print, and how to tell them in pasted text. Pure. */
+#pragma once
+
+#include "gpuguard/base/span.h"
+
+struct gg_known_error {
+    unsigned number;     /* CUDA's, or 0 for a message that has none */
+    const char *names;   /* the runtime's and the driver's, with commas; or a title */
+    const char *phrases; /* parts of its messages in lower case, with '|' between them */
+    const char *codes;   /* the findings about it, with commas */
+    /* These two are NULL if the findings say it all. */
+    const char *meaning;
+    const char *remedy;
+};
+extern const struct gg_known_error gg_known_errors[];
+extern const size_t gg_known_error_count;
+
+/* NULL if the number is not known. */
+const struct gg_known_error *gg_error_of_number(uint64_t number);
+/* Reads "700", "error 700", "CUDA error: 700" and the like. False for any other text. */
+bool gg_error_number_in(struct gg_span text, uint64_t *number);
+
+struct gg_error_matches {
+    size_t count;
+    const struct gg_known_error *items[3];
+};
+/* The errors that the text names or quotes, in the order in which they first appear. */
+struct gg_error_matches gg_errors_in(struct gg_span text);
+
+/* The member of the comma-separated `choices` that `typed` misspells; empty if none is close. */
+struct gg_span gg_close_spelling(struct gg_span typed, const char *choices);

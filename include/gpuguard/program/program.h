@@ -1,0 +1,59 @@
+/* Whether a program can use a task's GPUs. */
+#pragma once
+
+#include "gpuguard/base/findings.h"
+#include "gpuguard/program/build.h"
+
+enum gg_program_kind { GG_PROGRAM_MISSING, GG_PROGRAM_OTHER, GG_PROGRAM_BINARY, GG_PROGRAM_PYTHON };
+
+/* It is plain data, so that it can pass from a child process to its parent. */
+struct gg_program {
+    enum gg_program_kind kind;
+    char path[PATH_MAX]; /* the binary or the interpreter, behind env and #! */
+    char problem[400];   /* why nothing could be learned, or empty */
+    /* The frameworks that its own text imports, with one bit for each gg_build_kind. */
+    unsigned imported;
+    bool is_tool;               /* an installed command, which may only start other programs */
+    bool has_other_gpu_library; /* such as CuPy */
+    bool has_own_driver;        /* it may load another libcuda than the one that was asked */
+    size_t build_count;
+    struct gg_build builds[GG_FRAMEWORK_COUNT];
+};
+
+/*
+ * Reads a few files, and runs nothing. It stops as soon as it knows that the code fits `offer`, and
+ * leaves open what would take long. `words` is an argv.
+ */
+void gg_program_read_quickly(char *const *words, char *const *environment,
+                             const struct gg_offer *offer, unsigned milliseconds,
+                             struct gg_program *program);
+/* Reads all that there is. It runs a Python's interpreter, but never the program. */
+void gg_program_examine(char *const *words, char *const *environment, unsigned seconds,
+                        struct gg_program *program);
+
+/* A type of GPU that the user may ask for. */
+struct gg_gpu_choice {
+    const char *partition;
+    struct gg_span type;
+};
+struct gg_gpu_choices {
+    size_t count;
+    struct gg_gpu_choice *items;
+};
+
+/*
+ * Pure. A finding is an error if the program surely depends on the build, and else a note.
+ * `choices` may be NULL.
+ */
+void gg_judge_program(const struct gg_program *program, const struct gg_offer *offer,
+                      const struct gg_gpu_choices *choices, struct gg_findings *findings);
+/* True if another type of GPU may be the way out, so that the choices are worth looking up. */
+bool gg_program_needs_other_gpu(const struct gg_program *program, const struct gg_offer *offer);
+/* The errors alone, as warnings. */
+void gg_warn_of_program(const struct gg_program *program, const struct gg_offer *offer,
+                        struct gg_findings *findings);
+/* Says what could not be checked. */
+void gg_judge_program_problems(const struct gg_program *program, struct gg_findings *findings);
+/* One line for each build, after one that names the program. */
+void gg_program_describe(const struct gg_program *program, const struct gg_offer *offer,
+                         struct gg_text *text);

@@ -1,0 +1,117 @@
+/*
+ * The section .nv_fatbin is a row of containers, and each container is a row of images. NVIDIA does
+ * not document the layout, so whatever differs from the known one makes the result unknown.
+ */
+#include "elf_file.h"
+
+#include <stdlib.h>
+
+#define CONTAINER_MAGIC 0xBA55ED50U
+enum { KIND_PTX = 1, KIND_CUBIN = 2, ALIGNMENT = 8, MOST_CUBIN_BYTES = 64 << 10 };
+enum { COMPRESSED = 0xF000, FOR_ONE_ARCHITECTURE = 0x100000, FOR_FAMILY = 0x200000 };
+
+struct container {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t header_size;
+    uint64_t size;
+};
+
+struct entry {
+    uint16_t kind;
+    uint16_t version;
+    uint32_t header_size;
+    uint64_t size;
+    uint64_t unused;
+    uint16_t code_minor;
+    uint16_t code_major;
+    uint32_t capability;
+    uint64_t also_unused;
+    uint64_t flags;
+};
+
+struct walk {
+    int fd;
+    struct gg_budget *budget;
+    struct gg_build *build;
+    bool has_read_cubin;
+};
+
+void gg_build_needs_cuda(struct gg_build *build, int cuda, bool is_least)
+{
+    if (cuda > build->cuda || (cuda && cuda == build->cuda && !is_least)) {
+        build->cuda = cuda;
+        build->cuda_is_least = is_least;
+    }
+}
+
+/* nvcc links the runtime statically, so a newer cubin's note may be all that names its CUDA. */
+static void read_compiler_note(struct walk *walk, uint64_t offset, uint64_t size)
+{
+    static const char mark[] = "Cuda compilation tools, release ";
+    struct gg_span cubin = {NULL, size < MOST_CUBIN_BYTES ? size : MOST_CUBIN_BYTES};
+    char *bytes = malloc(cubin.length + 1);
+    cubin.at = bytes;
+    walk->has_read_cubin = true;
+    long at = bytes && gg_read_at(walk->fd, offset, bytes, cubin.length, walk->budget)
+                  ? gg_span_find(cubin, mark)
+                  : -1;
+    if (at >= 0)
+        gg_build_needs_cuda(
+            walk->build, gg_cuda_parse(gg_span_from(cubin, (size_t)at + sizeof mark - 1)), false);
+    free(bytes);
+}
+
+static bool add_entry(struct walk *walk, const struct entry *entry, uint64_t offset)
+{
+    if ((entry->kind != KIND_PTX && entry->kind != KIND_CUBIN) || entry->capability < 10 ||
+        entry->capability >= 1000)
+        return false;
+    struct gg_image image = {(int)entry->capability, entry->kind == KIND_PTX, '\0', 0};
+    if (entry->flags & (FOR_ONE_ARCHITECTURE | FOR_FAMILY))
+        image.suffix = entry->flags & FOR_FAMILY ? 'f' : 'a';
+    if (image.is_ptx) {
+        image.ptx_cuda = gg_cuda_of_ptx(entry->code_major, entry->code_minor);
+        gg_build_needs_cuda(walk->build, image.ptx_cuda, true);
+    } else if (!walk->has_read_cubin && !(entry->flags & COMPRESSED)) {
+        read_compiler_note(walk, offset + entry->header_size, entry->size);
+    }
+    return gg_images_add(&walk->build->images, image);
+}
+
+static bool read_entries(struct walk *walk, uint64_t at, uint64_t end)
+{
+    for (struct entry entry; at < end; at += entry.header_size + entry.size)
+        if (!gg_read_at(walk->fd, at, &entry, sizeof entry, walk->budget) ||
+            entry.header_size < sizeof entry || entry.header_size > end - at ||
+            entry.size > end - at - entry.header_size || !add_entry(walk, &entry, at))
+            return false;
+    return true;
+}
+
+bool gg_fatbin_read(int fd, const struct gg_elf *elf, struct gg_budget *budget,
+                    struct gg_build *build)
+{
+    struct walk walk = {fd, budget, build, false};
+    if (elf->fatbin_offset > INT64_MAX || elf->fatbin_size > INT64_MAX)
+        return false;
+    uint64_t end = elf->fatbin_offset + elf->fatbin_size;
+    struct container container;
+    for (uint64_t at = elf->fatbin_offset; at + sizeof container <= end;) {
+        if (!gg_read_at(fd, at, &container, sizeof container, budget))
+            return false;
+        if (!container.magic) {
+            at += ALIGNMENT;
+            continue;
+        }
+        at += sizeof container;
+        if (container.magic != CONTAINER_MAGIC || container.version != 1 ||
+            container.header_size != sizeof container || container.size > end - at ||
+            !read_entries(&walk, at, at + container.size))
+            return false;
+        if (budget->enough && gg_images_cover(&build->images, budget->enough))
+            return false;
+        at += (container.size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    }
+    return true;
+}
