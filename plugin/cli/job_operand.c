@@ -30,6 +30,7 @@ bool gg_job_operand_parse(const char *typed, struct gg_job_operand *operand)
     if (operand->mark)
         is_valid &= strchr("_+", operand->mark) &&
                     gg_span_number(gg_span_from(rest, 1), UINT32_MAX, &index);
+    operand->has_wait_option = false;
     operand->id = (uint32_t)id;
     operand->index = (uint32_t)index;
     if (!is_valid)
@@ -88,6 +89,7 @@ struct gg_job_state gg_job_operand_await(const struct gg_job_operand *operand)
 
 bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_state *job)
 {
+    const char *hint = operand->has_wait_option ? ". To wait for it, add --wait" : "";
     const char *name = operand->name.text;
     if (job->state == GG_JOB_UNANSWERED)
         gg_could_not("cannot reach Slurm %s's controller from here", gg_slurm_release().text);
@@ -101,9 +103,9 @@ bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_
     else if (job->never_starts)
         gg_could_not("job %s will never start (%s)", name, gg_escaped(job->reason).text);
     else if (job->is_suspended)
-        gg_could_not("job %s is suspended. To wait for it, add --wait", name);
+        gg_could_not("job %s is suspended%s", name, hint);
     else if (job->state == GG_JOB_WAITING)
-        gg_could_not("job %s is still waiting. To wait with it, add --wait", name);
+        gg_could_not("job %s is still waiting%s", name, hint);
     else if (job->state == GG_JOB_OVER || job->is_ending)
         gg_could_not("job %s has ended (%s). Its output may say why", name,
                      gg_escaped(job->reason).text);
@@ -141,14 +143,15 @@ int gg_job_operand_ask(const char *typed, const struct gg_job_question *question
 {
     struct gg_job_operand operand;
     struct gg_side_step_result result = {.status = -1};
-    unsigned most_tries = question->awaited ? STEP_TRIES : 1;
+    unsigned most_tries = question->waits ? STEP_TRIES : 1;
     int status = GG_EXIT_COULD_NOT;
     if (!gg_job_operand_parse(typed, &operand))
         return status;
+    operand.has_wait_option = question->awaited != NULL;
     /* A step fails while its job's nodes boot, and when the job ends or is requeued under it. */
     for (unsigned tries = 0;; tries++) {
         struct gg_job_state job =
-            question->awaited ? gg_job_operand_await(&operand) : gg_job_operand_find(&operand);
+            question->waits ? gg_job_operand_await(&operand) : gg_job_operand_find(&operand);
         if (!gg_job_is_usable(&operand, &job))
             break;
         if (tries == most_tries) {
@@ -156,7 +159,7 @@ int gg_job_operand_ask(const char *typed, const struct gg_job_question *question
                          GG_ESCAPED_SPAN(gg_span_trim(gg_span(result.messages))));
             break;
         }
-        if (question->awaited && !tries)
+        if (question->waits && !tries)
             (void)fprintf(stderr,
                           "Job %s runs on %s. Waiting for %s; Ctrl-C leaves the job alone.\n",
                           operand.name.text, gg_escaped(job.first_node).text, question->awaited);

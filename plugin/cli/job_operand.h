@@ -9,6 +9,7 @@ struct gg_job_operand {
     uint32_t id;
     char mark;
     uint32_t index;
+    bool has_wait_option; /* the subcommand takes --wait, so messages may offer it */
 };
 
 /* False, after saying so, if `typed` is no job id. */
@@ -21,7 +22,8 @@ bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_
 
 struct gg_job_question {
     struct gg_side_step step;
-    const char *awaited; /* such as "its server", to wait for a queued job too; or NULL */
+    const char *awaited; /* what --wait waits for, such as "its server"; NULL without that option */
+    bool waits;
 };
 /* Runs the step in the job that `typed` names, prints its output, and returns its exit status. */
 int gg_job_operand_ask(const char *typed, const struct gg_job_question *question);

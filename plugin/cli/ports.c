@@ -109,7 +109,7 @@ static int describe_other_job(const char *typed, const struct gg_arguments *argu
         words[count++] = "--wait";
     if (arguments->timeout)
         words[count++] = timeout;
-    struct gg_job_question question = {{.words = words}, arguments->waits ? "its server" : NULL};
+    struct gg_job_question question = {{.words = words}, "its server", arguments->waits};
     return gg_job_operand_ask(typed, &question);
 }
 

@@ -143,7 +143,9 @@ void gg_advise_gpus(struct gg_finding *finding, const struct gg_build *build,
         char gres[160];
         char buffer[400];
         struct gg_text options = GG_TEXT(buffer);
-        gg_format(gres, sizeof gres, "gpu:%.*s:1", (int)choice->type.length, choice->type.at);
+        size_t count = offer->count < choice->per_node ? offer->count : (size_t)choice->per_node;
+        gg_format(gres, sizeof gres, "gpu:%.*s:%zu", (int)choice->type.length, choice->type.at,
+                  count);
         gg_text_add(&options, "--partition=");
         gg_text_add_shell(&options, choice->partition);
         gg_text_add(&options, " --gres=");

@@ -102,6 +102,11 @@ static bool read_object(struct search *search, struct object *object)
         return false;
     bool is_read =
         gg_elf_read(fd, search->budget, &object->elf) && realpath(object->path, object->origin);
+    if (is_read)
+        gg_go_up(object->origin);
+    /* A library that only links the runtime, as MPI's do, says nothing about the program. */
+    if (is_read && (!object->loader || object->elf.fatbin_size))
+        read_runtime(search, object);
     if (is_read && object->elf.fatbin_size) {
         if (!build->images.count)
             memcpy(build->path, object->path, sizeof build->path);
@@ -109,13 +114,7 @@ static bool read_object(struct search *search, struct object *object)
         build->images.is_complete &= gg_fatbin_read(fd, &object->elf, search->budget, build);
     }
     close(fd);
-    if (!is_read)
-        return false;
-    gg_go_up(object->origin);
-    /* A library that only links the runtime, as MPI's do, says nothing about the program. */
-    if (!object->loader || object->elf.fatbin_size)
-        read_runtime(search, object);
-    return true;
+    return is_read;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): MOST_DEPTH bounds it.
@@ -154,10 +153,8 @@ void gg_binary_read(char *const *environment, struct gg_budget *budget, struct g
     }
     if (!binary.elf.fatbin_size)
         read_libraries(&search, &binary);
-    if (budget->reads < READS_PER_SEARCH) {
+    if (budget->reads < READS_PER_SEARCH)
         build->images.is_complete = false;
-        program->has_own_driver = true;
-    }
     if (build->cuda)
         build->backend = GG_BACKEND_CUDA;
     if (build->backend == GG_BACKEND_CUDA)

@@ -12,6 +12,10 @@
 
 #define PYTHONS "python,python[23],python[23].[0-9],python3.[0-9][0-9],python3.[0-9][0-9][dt]"
 #define WRAPPERS "nice,nohup,time,stdbuf,numactl,setsid"
+/* These choose the program, or its surroundings, in ways that are not followed here. */
+#define LAUNCHERS                                                                                  \
+    "srun,mpirun,mpiexec,apptainer,singularity,conda,mamba,micromamba,pixi,uv,poetry,pipenv,"      \
+    "timeout,taskset,nsys,ncu"
 #define DEFAULT_PATH "/bin:/usr/bin"
 
 static size_t count_of(char *const *words)
@@ -181,10 +185,12 @@ static bool follow(struct gg_command *command, struct gg_program *program)
         program->kind = GG_PROGRAM_PYTHON;
         return false;
     }
-    if (gg_list_matches("env," WRAPPERS, name)) {
-        if (strcmp(name, "env") == 0 ? follow_env(command, program) : follow_wrapper(command))
-            return true;
-        give_up(program, "only starts another program: name that one");
+    if ((strcmp(name, "env") == 0 && follow_env(command, program)) ||
+        (gg_list_matches(WRAPPERS, name) && follow_wrapper(command)))
+        return true;
+    if (gg_list_matches("env," WRAPPERS "," LAUNCHERS, name)) {
+        give_up(program,
+                "only starts another program: put gpuguard check -- right before that one");
         return false;
     }
     if (gg_list_matches("sh,bash,dash,ksh,zsh,csh,tcsh,fish", name)) {

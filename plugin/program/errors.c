@@ -142,7 +142,8 @@ struct gg_error_matches gg_errors_in(struct gg_span text)
     char *plain = plain_copy(text);
     if (!plain)
         return (struct gg_error_matches){0};
-    bool is_about_cuda = strstr(plain, "cuda") || strstr(plain, "cuinit") || strstr(plain, "gpu");
+    bool is_about_cuda =
+        strstr(plain, "cuda") || strstr(plain, "cuinit") || strstr(plain, "gpuassert");
     /* Words come before numbers, because CUDA before 10.1 had other numbers. */
     struct gg_error_matches matches = match_words(plain, false);
     if (!matches.count && (is_about_cuda || gg_list_has(COMMON_PHRASES, gg_span(plain))))

@@ -182,7 +182,7 @@ const struct gg_known_error gg_known_errors[] = {
     {0, "Slurm: a minimum of GPUs", "qosmingres", "no-gpu-request", NULL, NULL},
     {0, "Slurm: a limit on GPUs", "qosmaxgresperuser|qosmaxgresperjob|qosgrpgres|assocgrpgres|assocmaxgresperjob", "",
      "The job would pass a limit on the GPUs of one job, user or account.", "Ask for fewer GPUs, or wait for your other jobs to end. sacctmgr show qos lists the limits."},
-    {0, "Slurm: the job's main memory is full", "oom-kill|oom_kill|oom killed|out_of_memory|exceeded job memory limit", "",
+    {0, "Slurm: the job's main memory is full", "oom-kill|oom_kill|oom killed|out_of_memory|exceeded job memory limit|task 0: out of memory", "",
      "The job used more of the node's main memory than it asked for. This is not the GPU's memory.", "Ask for more with --mem, or use fewer workers to load data."},
 };
 // clang-format on

@@ -24,14 +24,16 @@ static void add_types(const struct gg_partition *partition, struct gg_gpu_choice
     for (size_t i = 0; i < partition->group_count; i++) {
         for (struct gg_span rest = gg_span(partition->groups[i].gpus), item, type;
              gg_span_next(&rest, ',', &item);) {
-            if (!gg_span_next(&item, ':', &type) || !type.length)
+            uint64_t per_node;
+            if (!gg_span_next(&item, ':', &type) || !type.length ||
+                !gg_span_number(item, UINT32_MAX, &per_node) || !per_node)
                 continue;
             struct gg_gpu_choice *items =
                 realloc(choices->items, (choices->count + 1) * sizeof *items);
             if (!items)
                 return;
             choices->items = items;
-            items[choices->count++] = (struct gg_gpu_choice){partition->name, type};
+            items[choices->count++] = (struct gg_gpu_choice){partition->name, type, per_node};
         }
     }
 }

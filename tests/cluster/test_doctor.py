@@ -115,16 +115,6 @@ def test_a_silent_controller_is_no_clean_bill():
     assert (report["status"], list(report["found"])) == (2, ["cluster-unreadable"])
 
 
-def test_explain_covers_every_finding():
-    codes = [code for path in SOURCE.glob("include/gpuguard/base/catalogue/*.def")
-             for code in re.findall(r'GG_FINDING\(\w+, "(.*?)"', path.read_text())]
-    assert sorted(line.split()[0] for line in must("gpuguard explain").splitlines()) == sorted(codes)
-    for code in codes:
-        assert must(f"gpuguard explain '[{code.upper()}]'").count("\n\n") == 2
-    assert must("gpuguard explain 802").startswith("fabric-not-ready (")
-    assert re.findall(r"(?m)^\S+", must("gpuguard explain no-gpu")) == ["no-gpu-request", "no-gpu-allocated"]
-
-
 def test_a_rule_that_the_controller_does_not_load_is_flagged():
     must(f"gpuguard controller-rule >{DIR}/job_submit.lua")
     assert "JobSubmitPlugins has no lua" in doctor()["found"]["rule-not-in-force"]

@@ -35,6 +35,7 @@ void gg_program_examine(char *const *words, char *const *environment, unsigned s
 struct gg_gpu_choice {
     const char *partition;
     struct gg_span type;
+    uint64_t per_node;
 };
 struct gg_gpu_choices {
     size_t count;
