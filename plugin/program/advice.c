@@ -39,6 +39,11 @@ static int cuda_to_install(const struct gg_offer *offer)
 static void add_conda_command(struct gg_text *command, const struct gg_build *build, int cuda)
 {
     static const char packages[][20] = {"pytorch", "jaxlib", "tensorflow"};
+    if (build->has_conda_pin) {
+        gg_text_add(command, "conda remove --force -p ");
+        gg_text_add_shell(command, build->conda_prefix);
+        gg_text_add(command, " %s-cpu\n  ", packages[build->kind]);
+    }
     /* Without the variable, conda sees no driver on a login node, and refuses these builds. */
     gg_text_add(command, "CONDA_OVERRIDE_CUDA=%s conda install -p ",
                 gg_cuda_label(cuda, false).text);
@@ -99,12 +104,14 @@ void gg_advise_build(struct gg_finding *finding, const struct gg_program *progra
     /* TensorFlow has no release for CUDA 13. */
     if (build->kind == GG_TENSORFLOW && cuda >= 13000)
         cuda = 12080;
-    char buffer[700];
+    char buffer[900];
     struct gg_text command = GG_TEXT(buffer);
     if (build->conda_prefix[0])
         add_conda_command(&command, build, cuda);
     else
         add_pip_command(&command, program->path, build, cuda);
+    if (build->kind == GG_PYTORCH && !build->conda_prefix[0])
+        gg_text_add(&command, "\nIf you have torchvision or torchaudio, name them there too.");
     if (cuda && !command.cut)
         gg_advise(finding, "Install a %s for this driver and GPU:\n  %s", name, buffer);
     else if (offer->cuda)

@@ -144,6 +144,9 @@ static void find_conda(struct gg_build *build)
     gg_format(folder, sizeof folder, "%s/conda-meta", prefix);
     if (!gg_folder_has(folder, records[build->kind], NULL))
         prefix[0] = '\0';
+    else if (build->kind != GG_JAX && build->backend == GG_BACKEND_CPU)
+        build->has_conda_pin = gg_folder_has(
+            folder, build->kind == GG_PYTORCH ? "pytorch-cpu-*" : "tensorflow-cpu-*", NULL);
 }
 
 static void read_build(const struct gg_python *python, struct gg_build *build)

@@ -40,23 +40,6 @@ static void forget_surroundings(void)
     }
 }
 
-/*
- * A step would inherit the job's request, which is too much for one node under --gpus, too little
- * under --gpus-per-task, and nothing under --exclusive. So it names the node's whole count.
- */
-static struct gg_label gres_option(const struct gg_job_state *job, bool sees_gpus)
-{
-    struct gg_label option = {"--gres=none"};
-    if (!sees_gpus)
-        return option;
-    struct gg_job_gpus gpus = gg_controller_job_gpus(job->id, job->first_node);
-    if (gpus.count && !gpus.is_share)
-        gg_format(option.text, sizeof option.text, "--gres=gpu:%u", gpus.count);
-    else
-        option.text[0] = '\0';
-    return option;
-}
-
 struct argv {
     size_t count;
     char **words;
@@ -129,10 +112,10 @@ static char *take_text(int file)
     return text;
 }
 
-struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
-                                            const struct gg_side_step *step)
+/* `gres` is srun's option for the step's GPUs, or empty. */
+static struct gg_side_step_result run(const struct gg_job_state *job,
+                                      const struct gg_side_step *step, const char *gres)
 {
-    struct gg_label gres = gres_option(job, step->sees_gpus);
     int output = memfd_create("output", MFD_CLOEXEC);
     int messages = memfd_create("messages", MFD_CLOEXEC);
     /* A workflow tool may have left SIGCHLD ignored, which would discard the exit status. */
@@ -147,7 +130,7 @@ struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
         dup2(messages, STDERR_FILENO);
         dup2(output, STDOUT_FILENO);
         if (getppid() == parent)
-            become_srun(job, step, gres.text);
+            become_srun(job, step, gres);
         gg_write_all(STDERR_FILENO, "cannot run srun\n", strlen("cannot run srun\n"));
         _exit(NOT_STARTED);
     }
@@ -156,6 +139,29 @@ struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
         continue;
     return (struct gg_side_step_result){WIFEXITED(status) ? WEXITSTATUS(status) : -1,
                                         take_text(output), take_text(messages)};
+}
+
+struct gg_side_step_result gg_side_step_run(const struct gg_job_state *job,
+                                            const struct gg_side_step *step)
+{
+    if (!step->sees_gpus)
+        return run(job, step, "--gres=none");
+    struct gg_job_gpus gpus = gg_controller_job_gpus(job->id, job->first_node);
+    if (!gpus.count || gpus.is_share)
+        return run(job, step, "");
+    /*
+     * The job's own request is too much for one node under --gpus, too little under
+     * --gpus-per-task, and nothing under --exclusive. So the step names the node's whole count.
+     */
+    char option[32];
+    gg_format(option, sizeof option, "--gres=gpu:%u", gpus.count);
+    struct gg_side_step_result result = run(job, step, option);
+    if (gg_span_find(gg_span(result.messages), "Unable to create step") < 0)
+        return result;
+    /* Slurm refuses that form where --gpus was spread unevenly. This one needs select/cons_tres. */
+    gg_side_step_free(&result);
+    gg_format(option, sizeof option, "--gpus=%u", gpus.count);
+    return run(job, step, option);
 }
 
 void gg_side_step_free(struct gg_side_step_result *result)

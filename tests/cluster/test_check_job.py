@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import allocate, end, hold, must, run, settings, submit, wait_for
+from cluster import DIR, allocate, end, hold, must, run, settings, submit, wait_for
 
 
 def report(arguments, **variables):
@@ -34,6 +34,14 @@ def test_a_sick_node_is_reported_once(line):
     settings(line)
     result = run(f"gpuguard check {job}", STANDIN_ERROR="802")
     assert (result.status, result.codes, result.err) == (1, ["fabric-not-ready"], "")
+
+
+def test_a_job_with_a_share_of_a_gpu(reconfigure):
+    gres = (DIR / "gres.conf").read_text() + "NodeName=gpu2 Name=shard Count=8\n"
+    reconfigure(replace=[("GresTypes=gpu", "GresTypes=gpu,shard"), ("gpu:v100:2", "gpu:v100:2,shard:8")], gres_conf=gres)
+    job, _ = hold("-p gpu --gres=shard:2")
+    found = report(job)
+    assert found["gpus"] and found["compared_with_job"]
 
 
 def test_a_job_without_gpus():

@@ -40,7 +40,7 @@ def test_what_people_type(arguments, expected):
 
 @pytest.mark.parametrize("command, expected", [
     ("sbatch -p gpu --gres=gpu:9 --wrap true", "Slurm: no node fits"),
-    ("sbatch -p gpu --gres=gpus:1 --wrap true", "Slurm: the GPU request is invalid")])
+    ("sbatch -p cpu --gres=gpus:1 --wrap true", "Slurm: the GPU request is invalid")])
 def test_what_this_slurm_really_prints(command, expected):
     said = [line for line in run(command).err.splitlines() if line.startswith("sbatch:") and "gpuguard" not in line]
     assert titles("-", "\n".join(said)) == [expected]

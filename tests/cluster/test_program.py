@@ -60,6 +60,7 @@ def test_a_cpu_pytorch_is_an_error_of_the_check_and_a_warning_at_launch():
     result = run(f"srun {GPU} gpuguard check --timeout 300 -- {cpu_torch('torchrun')} train.py", timeout=400)
     assert (result.status, result.codes) == (1, ["cpu-only-build"])
     assert f"conda install -p {cpu_torch().parents[1]} " in result.out and "cuda:0" in result.out
+    assert f"conda remove --force -p {cpu_torch().parents[1]} pytorch-cpu\n" in result.out
     result = launch(f"{cpu_torch()} -c 'print(7)'", "-n3 --overcommit")
     assert (result.status, result.out) == (0, "7\n7\n7\n") and result.codes.count("cpu-only-build") == 1
     assert "gpuguard: warning: the PyTorch 2.10" in result.err

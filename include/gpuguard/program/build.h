@@ -35,6 +35,7 @@ struct gg_build {
     bool cuda_is_least; /* the minor version may be higher */
     struct gg_images images;
     char conda_prefix[PATH_MAX]; /* empty unless conda installed it */
+    bool has_conda_pin;          /* a package such as pytorch-cpu holds conda to the CPU build */
     char problem[400];           /* why it could not be imported, or empty */
 };
 

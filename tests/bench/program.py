@@ -1,0 +1,50 @@
+"""What the look at the step's own command adds to --gpu-check. Runs inside the sandbox.
+
+It prints rows for docs/performance.md. The launch is too noisy for a few milliseconds, so `read_quickly`
+times the same call alone. GPUGUARD_TOOLS and GPUGUARD_BUILDS name the real builds.
+"""
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from cluster import BUILD, SOURCE, must
+from timing import interleave, ratio
+
+
+def cases():
+    tools, builds = (Path(os.environ.get(name, "/nowhere")) for name in ("GPUGUARD_TOOLS", "GPUGUARD_BUILDS"))
+    return [
+        ("a binary without CUDA", Path("/bin/true"), 80),
+        ("torchrun of a CPU PyTorch", tools / "bin/torchrun", 80),
+        ("a CUDA PyTorch that fits", builds / "old-torch/bin/python", 70),
+        ("a CUDA PyTorch without code for the GPU", builds / "old-torch/bin/python", 30),
+    ]
+
+
+def build_timer():
+    timer = Path("read_quickly").resolve()
+    must(f"cc -O2 -D_GNU_SOURCE -I{SOURCE}/include {SOURCE}/tests/bench/read_quickly.c -o {timer} "
+         f"{BUILD}/plugin/program/libgg_program.a {BUILD}/plugin/base/libgg_base.a")
+    return timer
+
+
+def milliseconds(timer, capability, *words):
+    return float(must(" ".join(map(str, (timer, capability, *words)))))
+
+
+def measure_program(rounds):
+    timer = build_timer()
+    for what, program, capability in cases():
+        if not program.exists():
+            print(f"SKIPPED: {what}, because {program} is missing")
+            continue
+        samples = interleave(rounds, floor=partial(milliseconds, timer, capability),
+                             ours=partial(milliseconds, timer, capability, program))
+        print(f"| The look at {what} ({median(samples['ours']):.2f} ms); the floor starts an empty child "
+              f"| {median(samples['floor']):.2f} ms | {ratio(samples['ours'], samples['floor'])} | |")
+
+
+if __name__ == "__main__":
+    measure_program(int(sys.argv[1]) if sys.argv[1:] else 100)
