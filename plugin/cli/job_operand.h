@@ -1,7 +1,7 @@
 /* The JOBID that a subcommand is given. */
 #pragma once
 
-#include "gpuguard/slurm/controller.h"
+#include "gpuguard/slurm/side_step.h"
 
 struct gg_job_operand {
     struct gg_label name;    /* escaped, for messages */
@@ -9,6 +9,7 @@ struct gg_job_operand {
     uint32_t id;
     char mark;
     uint32_t index;
+    bool has_wait_option; /* the subcommand takes --wait, so messages may offer it */
 };
 
 /* False, after saying so, if `typed` is no job id. */
@@ -18,3 +19,11 @@ struct gg_job_state gg_job_operand_find(const struct gg_job_operand *operand);
 struct gg_job_state gg_job_operand_await(const struct gg_job_operand *operand);
 /* False, after saying why, unless the job is running and is the caller's. */
 bool gg_job_is_usable(const struct gg_job_operand *operand, const struct gg_job_state *job);
+
+struct gg_job_question {
+    struct gg_side_step step;
+    const char *awaited; /* what --wait waits for, such as "its server"; NULL without that option */
+    bool waits;
+};
+/* Runs the step in the job that `typed` names, prints its output, and returns its exit status. */
+int gg_job_operand_ask(const char *typed, const struct gg_job_question *question);
