@@ -1,3 +1,3 @@
 gpuguard_library(base SOURCES
-  child.c environment.c event.c explanations.c files.c findings.c id_list.c policy.c port_vars.c record.c settings.c span.c text.c
+  child.c duration.c environment.c event.c explanations.c files.c findings.c id_list.c policy.c port_vars.c record.c settings.c span.c text.c
   setting_values.c settings_file.c)

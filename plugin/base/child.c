@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -49,6 +51,18 @@ void gg_shared_free(void *memory, size_t size)
 {
     if (memory)
         munmap(memory, size);
+}
+
+void gg_close_from(int first)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, (unsigned)first, ~0U, 0U) == 0)
+        return;
+#endif
+    struct rlimit files = {0, 0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    for (int fd = first; (rlim_t)fd < files.rlim_cur && fd < INT_MAX; fd++)
+        close(fd);
 }
 
 static void prepare_child(pid_t parent)

@@ -57,3 +57,17 @@ void gg_env_changes_clear(struct gg_env_changes *changes)
     free(changes->items);
     *changes = (struct gg_env_changes){0};
 }
+
+bool gg_is_utf8_locale(const char *all, const char *characters, const char *language)
+{
+    const char *const choices[] = {all, characters, language};
+    for (size_t i = 0; i < GG_COUNT(choices); i++)
+        if (choices[i] && choices[i][0])
+            return strcasestr(choices[i], "utf-8") || strcasestr(choices[i], "utf8");
+    return false;
+}
+
+bool gg_writes_utf8(void)
+{
+    return gg_is_utf8_locale(getenv("LC_ALL"), getenv("LC_CTYPE"), getenv("LANG"));
+}

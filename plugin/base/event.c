@@ -1,6 +1,7 @@
 #include "gpuguard/base/event.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -24,6 +25,9 @@ static const struct {
     [GG_EVENT_PORTS_NOT_RELEASED] = {"ports-not-released", LOG_WARNING},
     [GG_EVENT_GPUS_NOT_RECORDED] = {"gpus-not-recorded", LOG_WARNING},
     [GG_EVENT_HEALTH] = {"health", LOG_WARNING},
+    [GG_EVENT_GPUS_IDLE] = {"gpus-idle", LOG_NOTICE},
+    [GG_EVENT_GPU_USAGE] = {"gpu-usage", LOG_INFO},
+    [GG_EVENT_QUIET_TIME] = {"quiet-time", LOG_INFO},
 };
 
 struct gg_event gg_finding_event(const struct gg_finding *finding)
@@ -80,12 +84,24 @@ static void add_field(struct gg_text *line, const char *key, const char *value)
         gg_text_add_json(line, buffer);
 }
 
+static void add_usage(struct gg_text *line, const struct gg_event_usage *usage)
+{
+    gg_text_add(line,
+                " gpus=%u%s held_seconds=%" PRIu64 " idle_seconds=%" PRIu64
+                " unmeasured_seconds=%" PRIu64,
+                usage->gpus, usage->is_shared ? " shared=yes" : "", usage->held_seconds,
+                usage->idle_seconds, usage->unmeasured_seconds);
+    if (usage->part)
+        gg_text_add(line, " part=%u", usage->part);
+}
+
 void gg_event_format(const struct gg_event *event, struct gg_text *line)
 {
     static const char outcomes[][12] = {
         [GG_OUTCOME_PASSED] = "passed",   [GG_OUTCOME_REFUSED] = "refused",
         [GG_OUTCOME_STOPPED] = "stopped", [GG_OUTCOME_REQUEUED] = "requeued",
         [GG_OUTCOME_DRAINED] = "drained", [GG_OUTCOME_RESUMED] = "resumed",
+        [GG_OUTCOME_ENDED] = "ended",
     };
     gg_text_add(line, "event=%s", gg_event_name(event->kind));
     add_field(line, "code", event->code);
@@ -97,6 +113,11 @@ void gg_event_format(const struct gg_event *event, struct gg_text *line)
     add_field(line, "client", event->client);
     add_field(line, "partition", event->partition);
     add_field(line, "account", event->account);
+    if (event->usage)
+        add_usage(line, event->usage);
+    add_field(line, "cause", event->cause);
+    if (event->quiet_seconds)
+        gg_text_add(line, " quiet_seconds=%u", event->quiet_seconds);
     add_field(line, "script", event->script);
     add_field(line, "seen", event->seen);
     add_field(line, "why", event->why);

@@ -28,6 +28,8 @@ static void stop_enforcing(struct gg_policy *policy)
         policy->submit = GG_LOG;
     if (policy->launch == GG_ENFORCE)
         policy->launch = GG_WARN;
+    if (policy->idle == GG_ENFORCE)
+        policy->idle = GG_WARN;
     policy->hide_gpus = false;
     policy->may_stop = false;
 }
@@ -39,6 +41,8 @@ void gg_policy_exempt(struct gg_policy *policy)
     policy->require_type = false;
     policy->max_cpus_per_gpu = 0;
     policy->max_mb_per_gpu = 0;
+    if (policy->idle < GG_LOG)
+        policy->idle = GG_LOG;
 }
 
 struct gg_policy gg_policy_for(const struct gg_settings *settings, const char *partition)

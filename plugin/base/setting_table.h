@@ -10,6 +10,7 @@ enum gg_setting_kind {
     GG_SETTING_SWITCH,     /* bool: the same, and it also takes on, true and 1 */
     GG_SETTING_PORT_VARS,  /* unsigned */
     GG_SETTING_NUMBER,     /* unsigned */
+    GG_SETTING_DURATION,   /* unsigned: seconds */
     GG_SETTING_CPU_CAP,    /* uint64_t */
     GG_SETTING_MEMORY_CAP, /* uint64_t */
     GG_SETTING_POOL,       /* struct gg_range */

@@ -1,6 +1,7 @@
 /* Reads a value of each kind, or says what is wrong with it. */
 #include "setting_table.h"
 
+#include "gpuguard/base/duration.h"
 #include "gpuguard/base/port_vars.h"
 
 #include <ctype.h>
@@ -140,6 +141,8 @@ int gg_setting_read(const struct gg_setting *setting, struct gg_span value, void
         return store_number(read_port_vars(setting, value, why), member);
     case GG_SETTING_NUMBER:
         return store_number(read_number(setting, value, why), member);
+    case GG_SETTING_DURATION:
+        return gg_duration_parse(value, member) ? 0 : gg_fail(why, "it takes " GG_DURATION_HINT);
     case GG_SETTING_CPU_CAP:
     case GG_SETTING_MEMORY_CAP:
         return read_cap(setting->kind == GG_SETTING_MEMORY_CAP, value, member, why);
@@ -263,6 +266,11 @@ static int check_by_partition(const struct gg_setting *setting, struct gg_span l
             gg_span_next(&value, ':', &glob);
         if (!value.length || (!is_general && !glob.length))
             return gg_fail(why, "write each item as PARTITION:VALUE, or as VALUE for the rest");
+        /* In 1:30, the first part was not meant as a partition. */
+        uint64_t number;
+        if (!is_general && setting->kind == GG_SETTING_DURATION &&
+            gg_span_number(glob, UINT32_MAX, &number))
+            return gg_fail(why, "it takes " GG_DURATION_HINT);
         if ((!is_general && check_name(setting, glob, why) < 0) ||
             check_one(setting, value, why) < 0)
             return -1;

@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "output.h"
+#include "usage_fetch.h"
 
 #include "gpuguard/devices/report.h"
 #include "gpuguard/slurm/site.h"
@@ -44,6 +45,7 @@ static const struct command {
      "Say whether CUDA will work here, and if not, why", gg_command_check},
     {"ports", TAKES(JSON) | TAKES(TIMEOUT) | TAKES(WAIT), JOB,
      "Print a job's ports and servers, and the ssh tunnel to them", gg_command_ports},
+    {"usage", TAKES(JSON), JOB, "Show what each of a job's GPUs has been doing", gg_command_usage},
     {"explain", 0, CODE, "Say what a finding means, or list them all", gg_command_explain},
     {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NONE, "Check this installation against the cluster",
      gg_command_doctor},
@@ -51,6 +53,13 @@ static const struct command {
      "Say whether this node's GPUs are fit for jobs", gg_command_health},
     {"controller-rule", TAKES(PLUGSTACK), NONE,
      "Print a job_submit.lua that enforces the GPU request", gg_command_controller_rule},
+};
+
+#define INTERNAL "For gpuguard's own use"
+static const struct command internal_commands[] = {
+    {GG_PROBE_SUBCOMMAND, TAKES(TIMEOUT), NONE, INTERNAL, gg_command_probe},
+    {GG_METER_SUBCOMMAND, 0, FILES, INTERNAL, gg_command_meter},
+    {GG_USAGE_NODE_SUBCOMMAND, 0, NONE, INTERNAL, gg_command_usage_record},
 };
 
 static struct gg_label usage_of(const struct command *command)
@@ -173,10 +182,9 @@ static int dispatch(int count, char **words)
         printf("gpuguard %s, built for Slurm %s\n", GG_VERSION, gg_slurm_release().text);
         return GG_EXIT_FINE;
     }
-    static const struct command probe = {GG_PROBE_SUBCOMMAND, TAKES(TIMEOUT), NONE,
-                                         "For the plugin's own use", gg_command_probe};
-    if (gg_span_is(first, probe.name))
-        return run(&probe, count - 1, words + 1);
+    for (size_t i = 0; i < GG_COUNT(internal_commands); i++)
+        if (gg_span_is(first, internal_commands[i].name))
+            return run(&internal_commands[i], count - 1, words + 1);
     const char *nearest = commands[0].name;
     for (size_t i = 0; i < GG_COUNT(commands); i++) {
         if (gg_span_is(first, commands[i].name))

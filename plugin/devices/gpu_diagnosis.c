@@ -1,7 +1,7 @@
 /* What NVML's answers about one GPU mean. */
 #include "rules.h"
 
-#include "nvidia_api.h"
+#include "gpuguard/base/nvidia_api.h"
 
 #include <inttypes.h>
 

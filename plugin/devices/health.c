@@ -1,7 +1,7 @@
 /* Compares what the driver says of a whole node with what Slurm expects of it. */
 #include "gpuguard/devices/health.h"
 
-#include "nvidia_api.h"
+#include "gpuguard/base/nvidia_api.h"
 #include "rules.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the driver's answers mean, and whether only the node can be behind them. */
 #include "rules.h"
 
-#include "nvidia_api.h"
+#include "gpuguard/base/nvidia_api.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* What the two halves of the probe share. All of it runs in the probe's child process. */
 #pragma once
 
+#include "gpuguard/base/nvidia_api.h"
 #include "gpuguard/devices/report.h"
-#include "nvidia_api.h"
 
 #include <dlfcn.h>
 

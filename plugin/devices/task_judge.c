@@ -2,7 +2,7 @@
 #include "rules.h"
 
 #include "gpuguard/base/environment.h"
-#include "nvidia_api.h"
+#include "gpuguard/base/nvidia_api.h"
 
 #include <string.h>
 

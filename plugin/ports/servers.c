@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PROC_FILE_MAX = 64 << 20, RECORD_MAX = 1 << 16, DEEPEST_ANCESTOR = 64 };
+enum { RECORD_MAX = 1 << 16, DEEPEST_ANCESTOR = 64 };
 
 struct listener {
     uint64_t inode;
@@ -23,24 +23,9 @@ struct search {
     struct gg_servers found;
 };
 
-/* The text is malloc'ed, and empty if the process is gone. */
-struct proc_file {
-    char *data;
-    struct gg_span text;
-};
-
-static struct proc_file read_proc(int pid, const char *name)
-{
-    char path[64];
-    size_t length = 0;
-    gg_format(path, sizeof path, "/proc/%d/%s", pid, name);
-    char *data = gg_read_file(path, PROC_FILE_MAX, &length);
-    return (struct proc_file){data, data ? (struct gg_span){data, length} : gg_span("")};
-}
-
 static void read_listeners(const char *table, struct search *search)
 {
-    struct proc_file file = read_proc(getpid(), table);
+    struct gg_proc_file file = gg_read_proc((uint32_t)getpid(), table);
     for (struct gg_span rest = file.text, line; gg_span_next(&rest, '\n', &line);) {
         struct listener listener;
         if (!gg_server_from_socket_line(line, &listener.server, &listener.inode))
@@ -60,7 +45,7 @@ static void read_listeners(const char *table, struct search *search)
 /* The last number on a line of /proc/PID/status, or 0. */
 static int status_number(int pid, const char *key)
 {
-    struct proc_file status = read_proc(pid, "status");
+    struct gg_proc_file status = gg_read_proc((uint32_t)pid, "status");
     uint64_t number = 0;
     for (struct gg_span rest = status.text, line, word; gg_span_next(&rest, '\n', &line);)
         for (bool is_wanted = gg_span_skip(&line, key);
@@ -80,8 +65,8 @@ static const char *variable_in(struct gg_span environment, const char *name_and_
 
 static bool has_mark(int pid, struct gg_job_marks marks)
 {
-    struct proc_file environment = read_proc(pid, "environ");
-    struct proc_file cgroup = read_proc(pid, "cgroup");
+    struct gg_proc_file environment = gg_read_proc((uint32_t)pid, "environ");
+    struct gg_proc_file cgroup = gg_read_proc((uint32_t)pid, "cgroup");
     bool is_marked = gg_span_find(cgroup.text, marks.cgroup) >= 0;
     for (struct gg_span rest = environment.text, entry; gg_span_next(&rest, '\0', &entry);)
         is_marked |= gg_span_is(entry, marks.variable);
@@ -143,7 +128,8 @@ static bool add_jupyter_record(struct gg_server *server, struct gg_span environm
 /* code-server listens in a child, which does not get the flags on its command line. */
 static void add_parents_flags(struct gg_server *server, struct gg_span environment)
 {
-    struct proc_file command_line = read_proc(status_number(server->pid, "PPid:"), "cmdline");
+    struct gg_proc_file command_line =
+        gg_read_proc((uint32_t)status_number(server->pid, "PPid:"), "cmdline");
     struct gg_server parent = {0};
     gg_server_identify(&parent, command_line.text, environment);
     if (parent.kind == server->kind && server->password == GG_PASSWORD_UNKNOWN)
@@ -201,8 +187,8 @@ static void add_process(int pid, struct search *search)
     DIR *folder = opendir(path);
     if (!folder)
         return;
-    struct proc_file command_line = read_proc(pid, "cmdline");
-    struct proc_file environment = read_proc(pid, "environ");
+    struct gg_proc_file command_line = gg_read_proc((uint32_t)pid, "cmdline");
+    struct gg_proc_file environment = gg_read_proc((uint32_t)pid, "environ");
     bool has_port = false;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         const struct gg_server *listener = listener_at(folder, entry->d_name, search);

@@ -1,6 +1,9 @@
 #include "api.h"
 
+#include "gpuguard/slurm/controller.h"
 #include "gpuguard/slurm/site.h"
+
+#include <string.h>
 
 struct question {
     int (*work)(void *);
@@ -34,6 +37,19 @@ bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds)
     struct question question = {work, context};
     struct gg_child_result result = gg_child_run(ask, &question, milliseconds);
     return result.end == GG_CHILD_EXITED && result.status == 0;
+}
+
+bool gg_slurm_ask_about(int (*work)(void *), void *question, size_t size)
+{
+    void *shared = gg_shared_new(size);
+    if (!shared)
+        return false;
+    memcpy(shared, question, size);
+    bool is_answered = gg_slurm_ask(work, shared, GG_CONTROLLER_WAIT_MS);
+    if (is_answered)
+        memcpy(question, shared, size);
+    gg_shared_free(shared, size);
+    return is_answered;
 }
 
 struct gg_label gg_slurm_release(void)

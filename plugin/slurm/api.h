@@ -22,3 +22,6 @@ const slurm_conf_t *gg_slurm_conf(void);
  * have no time limit of their own, and print or exit when they fail.
  */
 bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds);
+/* The same under the controller's deadline. What `work` writes in `question` is kept, if it
+ * succeeds. */
+bool gg_slurm_ask_about(int (*work)(void *), void *question, size_t size);

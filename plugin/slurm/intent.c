@@ -33,6 +33,7 @@ static const struct gg_field fields[] = {
     FIELD("task-prolog", has_task_prolog),
     FIELD("output", has_output_file),
     FIELD("total", total_gpus),
+    FIELD("quiet", quiet_seconds),
     FIELD("excluded", excluded_nodes),
     FIELD("cuda", cuda_list),
     FIELD("rocr", rocr_list),

@@ -11,15 +11,12 @@
 job_info_msg_t *gg_load_job(uint32_t job, uint16_t flags)
 {
     __typeof__(&slurm_load_job) load = GG_SLURM(slurm_load_job);
-#if GG_SLURM_SINCE(26, 5)
-    slurm_step_id_t id = {.job_id = job, .step_het_comp = NO_VAL, .step_id = NO_VAL};
-#else
-    uint32_t id = job;
-#endif
     job_info_msg_t *records = NULL;
     errno = 0;
-    return load && load(&records, id, SHOW_ALL | SHOW_LOCAL | flags) == SLURM_SUCCESS ? records
-                                                                                      : NULL;
+    return load && load(&records, gg_job_argument(job), SHOW_ALL | SHOW_LOCAL | flags) ==
+                       SLURM_SUCCESS
+               ? records
+               : NULL;
 }
 
 uint32_t gg_job_record_id(const slurm_job_info_t *record)
@@ -107,15 +104,9 @@ static int find_job(void *context)
 
 struct gg_job_state gg_controller_find_job(uint32_t job, char mark, uint32_t index)
 {
-    struct gg_job_state found = {.state = GG_JOB_UNANSWERED};
-    struct search *search = gg_shared_new(sizeof *search);
-    if (!search)
-        return found;
-    *search = (struct search){job, mark, index, found};
-    if (gg_slurm_ask(find_job, search, GG_CONTROLLER_WAIT_MS))
-        found = search->found;
-    gg_shared_free(search, sizeof *search);
-    return found;
+    struct search search = {job, mark, index, {.state = GG_JOB_UNANSWERED}};
+    gg_slurm_ask_about(find_job, &search, sizeof search);
+    return search.found;
 }
 
 struct census {
@@ -188,6 +179,30 @@ void gg_controller_find_some_ended(const uint32_t *jobs, bool *ended, size_t cou
     take_census(jobs, ended, count, false);
 }
 
+const slurm_job_info_t *gg_load_running_job(uint32_t job, uint16_t flags)
+{
+    const job_info_msg_t *records = gg_load_job(job, flags);
+    for (uint32_t i = 0; records && i < records->record_count; i++) {
+        const slurm_job_info_t *record = &records->job_array[i];
+        if (gg_job_record_id(record) == job && record->nodes && holds_nodes(record))
+            return record;
+    }
+    return NULL;
+}
+
+int gg_job_record_node_rank(const slurm_job_info_t *record, const char *node)
+{
+    __typeof__(&slurm_hostlist_create) make_list = GG_SLURM(slurm_hostlist_create);
+    __typeof__(&slurm_hostlist_find) find_host = GG_SLURM(slurm_hostlist_find);
+    return make_list && find_host && node ? find_host(make_list(record->nodes), node) : -1;
+}
+
+struct gg_job_gpus gg_job_record_gpus(const slurm_job_info_t *record, int rank)
+{
+    bool has_details = (uint32_t)rank < record->gres_detail_cnt;
+    return gg_job_gpus_parse(has_details ? record->gres_detail_str[rank] : "");
+}
+
 struct gpu_question {
     uint32_t job;
     const char *node;
@@ -197,34 +212,18 @@ struct gpu_question {
 static int find_gpus(void *context)
 {
     struct gpu_question *question = context;
-    __typeof__(&slurm_hostlist_create) make_list = GG_SLURM(slurm_hostlist_create);
-    __typeof__(&slurm_hostlist_find) find_host = GG_SLURM(slurm_hostlist_find);
-    const job_info_msg_t *records = gg_load_job(question->job, SHOW_DETAIL);
-    for (uint32_t i = 0; records && make_list && find_host && i < records->record_count; i++) {
-        const slurm_job_info_t *record = &records->job_array[i];
-        if (gg_job_record_id(record) != question->job || !record->nodes || !holds_nodes(record))
-            continue;
-        int place = find_host(make_list(record->nodes), question->node);
-        if (place < 0)
-            return 1;
-        bool has_details = (uint32_t)place < record->gres_detail_cnt;
-        question->answer = gg_job_gpus_parse(has_details ? record->gres_detail_str[place] : "");
-        return 0;
-    }
-    return 1;
+    const slurm_job_info_t *record = gg_load_running_job(question->job, SHOW_DETAIL);
+    int rank = record ? gg_job_record_node_rank(record, question->node) : -1;
+    if (rank >= 0)
+        question->answer = gg_job_record_gpus(record, rank);
+    return rank < 0;
 }
 
 struct gg_job_gpus gg_controller_job_gpus(uint32_t job, const char *node)
 {
-    struct gg_job_gpus gpus = {0};
-    struct gpu_question *question = gg_shared_new(sizeof *question);
-    if (!question)
-        return gpus;
-    *question = (struct gpu_question){job, node, gpus};
-    if (gg_slurm_ask(find_gpus, question, GG_CONTROLLER_WAIT_MS))
-        gpus = question->answer;
-    gg_shared_free(question, sizeof *question);
-    return gpus;
+    struct gpu_question question = {.job = job, .node = node};
+    gg_slurm_ask_about(find_gpus, &question, sizeof question);
+    return question.answer;
 }
 
 static int end_step(void *context)

@@ -1,5 +1,6 @@
 #include "gpuguard/slurm/side_step.h"
 
+#include "gpuguard/base/child.h"
 #include "gpuguard/base/files.h"
 #include "gpuguard/slurm/context.h"
 
@@ -76,16 +77,20 @@ static void become_srun(const struct gg_job_state *job, const struct gg_side_ste
     if (step->sees_gpus)
         setenv(CHECK_OPTION, "off", 1);
 
-    const char *const fixed[] = {"srun",       "--jobid",
-                                 id,           "--overlap",
-                                 "--nodes=1",  "--ntasks=1",
-                                 "--nodelist", job->first_node,
-                                 "--mpi=none", "--input=none",
-                                 "--quiet",    "--immediate=20",
-                                 "--job-name", name};
+    char nodes[32];
+    char tasks[32];
+    gg_format(nodes, sizeof nodes, "--nodes=%u", step->node_count ? step->node_count : 1);
+    gg_format(tasks, sizeof tasks, "--ntasks=%u", step->node_count ? step->node_count : 1);
+    const char *const fixed[] = {
+        "srun",       "--jobid",      id,        "--overlap",      nodes,        tasks,
+        "--mpi=none", "--input=none", "--quiet", "--immediate=20", "--job-name", name};
     struct argv argv = {0};
     for (size_t i = 0; i < GG_COUNT(fixed); i++)
         add_word(&argv, fixed[i]);
+    if (!step->node_count) {
+        add_word(&argv, "--nodelist");
+        add_word(&argv, job->first_node);
+    }
     if (gres[0])
         add_word(&argv, gres);
     /* A program's words may be relative to the caller's folder. */
@@ -100,6 +105,8 @@ static void become_srun(const struct gg_job_state *job, const struct gg_side_ste
     for (size_t i = 0; step->program && step->program[i] && strcmp(step->program[i], ":") != 0; i++)
         add_word(&argv, step->program[i]);
     execvp("srun", argv.words);
+    /* The meter has slurmd's PATH, which may lack Slurm's own programs. */
+    execv(GG_SLURM_LIBRARY_DIR "/../bin/srun", argv.words);
     while (argv.count)
         free(argv.words[--argv.count]);
     free(argv.words);
@@ -110,6 +117,20 @@ static char *take_text(int file)
     char *text = lseek(file, 0, SEEK_SET) == 0 ? gg_read_fd(file, OUTPUT_MAX, NULL) : NULL;
     close(file);
     return text;
+}
+
+static int await_srun(pid_t srun, unsigned limit_seconds)
+{
+    int status = -1;
+    for (struct gg_countdown left = gg_countdown_start(1000 * limit_seconds);
+         limit_seconds && gg_countdown_has_time(&left); gg_sleep_us(5000))
+        if (waitpid(srun, &status, WNOHANG) == srun)
+            return status;
+    if (limit_seconds)
+        kill(srun, SIGKILL);
+    while (waitpid(srun, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
 }
 
 /* `gres` is srun's option for the step's GPUs, or empty. */
@@ -126,6 +147,9 @@ static struct gg_side_step_result run(const struct gg_job_state *job,
         /* srun would answer Ctrl-C with a status line. It ends its step when this process is gone.
          */
         setpgid(0, 0);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         dup2(messages, STDERR_FILENO);
         dup2(output, STDOUT_FILENO);
@@ -134,9 +158,7 @@ static struct gg_side_step_result run(const struct gg_job_state *job,
         gg_write_all(STDERR_FILENO, "cannot run srun\n", strlen("cannot run srun\n"));
         _exit(NOT_STARTED);
     }
-    int status = -1;
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
+    int status = child > 0 ? await_srun(child, step->limit_seconds) : -1;
     return (struct gg_side_step_result){WIFEXITED(status) ? WEXITSTATUS(status) : -1,
                                         take_text(output), take_text(messages)};
 }
@@ -174,6 +196,17 @@ void gg_side_step_free(struct gg_side_step_result *result)
 const char *gg_side_step_origin(void)
 {
     return getenv(ORIGIN);
+}
+
+bool gg_is_side_step(char *const *environment)
+{
+    return gg_env(environment, ORIGIN) != NULL;
+}
+
+struct gg_side_step_place gg_side_step_place(void)
+{
+    return (struct gg_side_step_place){gg_side_step_origin() ? getenv("SLURMD_NODENAME") : NULL,
+                                       gg_env_number(environ, "SLURM_NODEID")};
 }
 
 bool gg_output_is_job_log(void)

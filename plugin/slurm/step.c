@@ -2,6 +2,7 @@
 
 #include "api.h"
 #include "gpuguard/base/environment.h"
+#include "gpuguard/slurm/side_step.h"
 
 enum gg_step_kind gg_step_kind_of(uint32_t step)
 {
@@ -119,4 +120,24 @@ struct gg_task_variables gg_task_variables_read(char *const *environment, uint32
                 .shares_on_purpose = gg_env(environment, "SLURM_NTASKS_PER_GPU") || facts->uses_mps,
             },
     };
+}
+
+struct gg_step_holding gg_step_holding_read(char *const *environment, enum gg_step_kind kind)
+{
+    struct gg_intent intent = gg_intent_read(environment);
+    struct gg_device_lists lists = gg_device_lists_in(environment);
+    bool is_script = kind == GG_STEP_BATCH || kind == GG_STEP_INTERACTIVE;
+    const char *indexes = gg_env(environment, is_script ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS");
+    struct gg_step_holding holding = {
+        .has_gpus = indexes || intent.job_asked || gg_env_number(environment, "SLURM_GPUS_ON_NODE"),
+        .may_have_gpus = !intent.job_wants_none,
+        .is_only_step = intent.is_only_step,
+        .is_side_step = kind == GG_STEP_SRUN && gg_is_side_step(environment),
+        .quiet_seconds = intent.quiet_seconds,
+        .partition = gg_env(environment, "SLURM_JOB_PARTITION"),
+    };
+    /* Without Slurm's numbers beside it, a list may be left over from the user's shell. */
+    if (indexes && gg_mask_parse(indexes, &holding.indexes))
+        holding.list = lists.cuda ? lists.cuda : lists.rocr;
+    return holding;
 }

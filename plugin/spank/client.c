@@ -1,6 +1,7 @@
 /* In sbatch, salloc and srun, once the options are parsed. */
 #include "check_option.h"
 #include "hooks.h"
+#include "idle_option.h"
 #include "site_settings.h"
 #include "submission.h"
 
@@ -35,6 +36,10 @@ static void pass_on_intent(const struct gg_client *client, bool readable, unsign
     struct gg_intent intent = gg_intent_read(environ);
     add_check(&intent, client, component);
     gg_intent_add_environment(&intent, environ);
+    /* Steps and components keep the job's quiet time, and a new job does not. */
+    if ((!client->is_step && component == 0) || client->joins_other_job ||
+        intent.quiet_seconds < gg_idle_option_typed())
+        intent.quiet_seconds = gg_idle_option_typed();
     intent.has_output_file = client->has_output_file;
     intent.has_task_prolog = client->has_task_prolog;
     const struct gg_demand *demand = gg_request_sole_demand(request);

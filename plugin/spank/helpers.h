@@ -5,6 +5,9 @@
 #include "gpuguard/base/environment.h"
 #include "gpuguard/devices/report.h"
 
+/* The gpuguard command that belongs to this plugin. `path` has PATH_MAX bytes. */
+bool gg_find_command(char *path);
+
 /* How long the probe may take in all, when the driver has `seconds`. */
 unsigned gg_probe_limit_ms(unsigned seconds);
 /* Has the gpuguard command ask the driver. The report says so if the command gave no answer. */

@@ -1,7 +1,9 @@
 /* The entry points, which only hand over to the file for their context. */
 #include "check_option.h"
 #include "hooks.h"
+#include "idle_option.h"
 #include "site_settings.h"
+#include "step_usage.h"
 
 #include "gpuguard/slurm/site.h"
 
@@ -16,18 +18,22 @@ int slurm_spank_init(spank_t spank, int count, char **words)
 {
     (void)count;
     (void)words;
-    if (spank_context() != S_CTX_SLURMD)
+    if (spank_context() != S_CTX_SLURMD) {
         gg_check_option_register(spank);
+        gg_idle_option_register(spank);
+    }
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
 {
     spank_context_t context = spank_context();
-    if (context == S_CTX_REMOTE)
+    if (context == S_CTX_REMOTE) {
         gg_step_starts(spank, gg_site_settings(count, words));
-    else if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR)
+        gg_step_usage_starts(spank, gg_site_settings(count, words), count, words);
+    } else if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR) {
         gg_client_options_parsed(spank, gg_site_settings(count, words));
+    }
     return ESPANK_SUCCESS;
 }
 
@@ -37,9 +43,19 @@ int slurm_spank_task_init(spank_t spank, int count, char **words)
     return ESPANK_SUCCESS;
 }
 
+int slurm_spank_task_exit(spank_t spank, int count, char **words)
+{
+    (void)count;
+    (void)words;
+    gg_step_usage_task_ends(spank);
+    return ESPANK_SUCCESS;
+}
+
 int slurm_spank_exit(spank_t spank, int count, char **words)
 {
-    if (spank_context() == S_CTX_REMOTE)
+    if (spank_context() == S_CTX_REMOTE) {
+        gg_step_usage_ends(gg_site_settings(count, words));
         gg_step_ends(spank, gg_site_settings(count, words));
+    }
     return ESPANK_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #include "helpers.h"
 #include "hooks.h"
 #include "shared_answers.h"
+#include "step_usage.h"
 
 #include "gpuguard/base/child.h"
 #include "gpuguard/ports/variables.h"
@@ -173,6 +174,7 @@ void gg_task_starts(spank_t spank, const struct gg_settings *settings)
         /* A hook's return value is ignored under `optional`. */
         _exit(1);
     }
+    gg_step_usage_task_starts(&task);
     context.grant = task.facts.grant;
     /* One task speaks for the step's layout. */
     if (task.number == 0)

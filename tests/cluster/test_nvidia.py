@@ -72,7 +72,10 @@ OUR_TYPES = {
     "CUdevice": "int", "CUuuid": "struct gg_cuda_uuid", "unsigned int": "unsigned", "nvmlDevice_t": "void *",
     "nvmlComputeMode_t": "int", "nvmlMemoryErrorType_t": "int", "nvmlEccCounterType_t": "int",
     "nvmlProcessInfo_t": "struct gg_nvml_process", "nvmlMemory_v2_t": "struct gg_nvml_memory",
-    "nvmlFieldValue_t": "struct gg_nvml_field", "nvmlPciInfo_t": "struct gg_nvml_bus", "CUdevice_attribute": "int"}
+    "nvmlFieldValue_t": "struct gg_nvml_field", "nvmlPciInfo_t": "struct gg_nvml_bus", "CUdevice_attribute": "int",
+    "nvmlMemory_t": "struct gg_nvml_memory_use", "nvmlUtilization_t": "struct gg_nvml_rates",
+    "nvmlSamplingType_t": "int", "nvmlValueType_t": "int", "nvmlSample_t": "struct gg_nvml_load_sample",
+    "nvmlProcessUtilizationSample_t": "struct gg_nvml_process_load"}
 OUR_VALUES = {
     "CUDA_ERROR_STUB_LIBRARY": "GG_CUDA_STUB_LIBRARY", "CUDA_ERROR_DEVICE_UNAVAILABLE": "GG_CUDA_DEVICE_UNAVAILABLE",
     "CUDA_ERROR_NO_DEVICE": "GG_CUDA_NO_DEVICE", "CUDA_ERROR_SYSTEM_NOT_READY": "GG_CUDA_SYSTEM_NOT_READY",
@@ -83,7 +86,13 @@ OUR_VALUES = {
     "NVML_COMPUTEMODE_EXCLUSIVE_PROCESS": "GG_NVML_COMPUTE_EXCLUSIVE_PROCESS",
     "NVML_MEMORY_ERROR_TYPE_UNCORRECTED": "GG_NVML_UNCORRECTED", "NVML_VOLATILE_ECC": "GG_NVML_VOLATILE",
     **{f"NVML_ERROR_{name}": f"GG_NVML_{name}"
-       for name in ("NO_PERMISSION", "INSUFFICIENT_POWER", "IRQ_ISSUE", "GPU_IS_LOST", "RESET_REQUIRED", "UNKNOWN")},
+       for name in ("NOT_SUPPORTED", "NO_PERMISSION", "NOT_FOUND", "INSUFFICIENT_POWER", "IRQ_ISSUE", "GPU_IS_LOST",
+                    "RESET_REQUIRED", "UNKNOWN")},
+    "NVML_GPU_UTILIZATION_SAMPLES": "GG_NVML_GPU_SAMPLES", "NVML_ENC_UTILIZATION_SAMPLES": "GG_NVML_ENCODER_SAMPLES",
+    "NVML_DEC_UTILIZATION_SAMPLES": "GG_NVML_DECODER_SAMPLES", "NVML_VALUE_TYPE_UNSIGNED_INT": "GG_NVML_UNSIGNED_VALUE",
+    "offsetof(nvmlSample_t, sampleValue)": "offsetof(struct gg_nvml_load_sample, value)",
+    **{f"offsetof(nvmlProcessUtilizationSample_t, {theirs})": f"offsetof(struct gg_nvml_process_load, {ours})"
+       for theirs, ours in (("timeStamp", "time_us"), ("smUtil", "cores"), ("decUtil", "decoder"))},
     "NVML_FI_DEV_GET_GPU_RECOVERY_ACTION": "GG_NVML_RECOVERY_ACTION", "nvmlMemory_v2": "GG_NVML_MEMORY_VERSION",
     "NVML_GPU_RECOVERY_ACTION_GPU_RESET": "GG_NVML_RECOVER_BY_RESET",
     "NVML_GPU_RECOVERY_ACTION_NODE_REBOOT": "GG_NVML_RECOVER_BY_REBOOT",
@@ -96,7 +105,7 @@ OUR_VALUES = {
     "offsetof(nvmlFieldValue_t, value)": "offsetof(struct gg_nvml_field, value)",
     "offsetof(nvmlPciInfo_t, busId)": "offsetof(struct gg_nvml_bus, address)",
     "offsetof(nvmlProcessInfo_t, pid)": "offsetof(struct gg_nvml_process, pid)"}
-OUR_HEADER = SOURCE / "plugin/devices/nvidia_api.h"
+OUR_HEADER = SOURCE / "include/gpuguard/base/nvidia_api.h"
 
 
 def compile_with_headers(flags, text=""):

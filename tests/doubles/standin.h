@@ -1,7 +1,7 @@
 /* What the files of the stand-in driver share. A handle points to its GPU's number, as an int. */
 #pragma once
 
-#include "../../plugin/devices/nvidia_api.h"
+#include "gpuguard/base/nvidia_api.h"
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a function
 #define DECLARE(symbol, parameters) int symbol parameters;
@@ -14,3 +14,11 @@ const char *standin_knob(const char *name);
 int standin_open_error(int gpu);
 /* Writes down who is calling the driver, if a test has asked for that. */
 void standin_witness(void);
+
+/* A process's use of a GPU, as standin_usage.c describes it. */
+struct standin_claim {
+    unsigned pid;
+    unsigned percent;
+    unsigned long long mib;
+};
+unsigned standin_claims(void *device, struct standin_claim *claims, unsigned most);

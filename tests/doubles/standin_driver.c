@@ -12,7 +12,7 @@
  *   STANDIN_CUDA     12040 for CUDA 12.4          STANDIN_SM      80 for compute capability 8.0
  *   STANDIN_FAULT    hang, crash, exit, killed, nvml-hang or nvml-crash
  *
- * standin_health.c has more of them.
+ * standin_health.c and standin_usage.c have more of them.
  */
 #include "standin.h"
 
@@ -303,5 +303,9 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count,
 {
     list[0].pid = (unsigned)number("STANDIN_PID");
     *count = *(int *)device == 0 && list[0].pid;
+    struct standin_claim claims[MOST];
+    for (unsigned i = 0, found = standin_claims(device, claims, MOST); i < found; i++)
+        list[(*count)++] =
+            (struct gg_nvml_process){.pid = claims[i].pid, .memory = claims[i].mib << 20};
     return 0;
 }

@@ -38,3 +38,6 @@ bool gg_countdown_has_time(struct gg_countdown *countdown);
 
 int64_t gg_now_ms(void);
 void gg_sleep_us(long microseconds);
+
+/* Closes every descriptor from `first` up. It is safe between fork and exec. */
+void gg_close_from(int first);

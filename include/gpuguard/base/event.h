@@ -3,6 +3,8 @@
 
 #include "gpuguard/base/findings.h"
 
+#include <stdint.h>
+
 enum gg_event_kind {
     GG_EVENT_REFUSED,
     GG_EVENT_WOULD_REFUSE,
@@ -15,6 +17,9 @@ enum gg_event_kind {
     GG_EVENT_PORTS_NOT_RELEASED,
     GG_EVENT_GPUS_NOT_RECORDED,
     GG_EVENT_HEALTH,
+    GG_EVENT_GPUS_IDLE,
+    GG_EVENT_GPU_USAGE,
+    GG_EVENT_QUIET_TIME,
 };
 
 /* What gpuguard did to the job, or to the node. */
@@ -25,6 +30,17 @@ enum gg_outcome {
     GG_OUTCOME_REQUEUED,
     GG_OUTCOME_DRAINED,
     GG_OUTCOME_RESUMED,
+    GG_OUTCOME_ENDED,
+};
+
+/* The GPU-seconds of one job on one node. */
+struct gg_event_usage {
+    unsigned gpus;
+    bool is_shared;
+    uint64_t held_seconds;
+    uint64_t idle_seconds;
+    uint64_t unmeasured_seconds;
+    unsigned part; /* from 2, if an earlier line has the time before; else 0 */
 };
 
 /* The strings are the line's keys, in its order. One that is NULL is left out. */
@@ -39,6 +55,9 @@ struct gg_event {
     const char *client;
     const char *partition;
     const char *account;
+    const struct gg_event_usage *usage;
+    const char *cause;
+    unsigned quiet_seconds; /* 0 is left out */
     const char *script;
     const char *seen;
     const char *why;

@@ -1,7 +1,7 @@
 /* Files and folders that someone else may have tampered with: open first, then check. */
 #pragma once
 
-#include "gpuguard/base/text.h"
+#include "gpuguard/base/span.h"
 
 #include <sys/types.h>
 
@@ -29,3 +29,10 @@ struct gg_label gg_boot_id(void);
 char *gg_read_fd(int fd, size_t most, size_t *length);
 /* Only plain files are opened: opening a FIFO or a device has effects of its own. */
 char *gg_read_file(const char *path, size_t most, size_t *length);
+
+/* A file of /proc/PID. `data` is to be freed, and `text` is empty if the process is gone. */
+struct gg_proc_file {
+    char *data;
+    struct gg_span text;
+};
+struct gg_proc_file gg_read_proc(uint32_t pid, const char *name);

@@ -8,7 +8,7 @@ enum gg_listing { GG_LISTING_AUTO, GG_LISTED, GG_NOT_LISTED };
 
 struct gg_policy {
     enum gg_listing listing;
-    bool is_exempt; /* the rules of submission below are then at their loosest */
+    bool is_exempt; /* the rules of submission and of idle GPUs are then at their loosest */
 
     /* A setting that takes a value by partition needs a member here, and a row in the table. */
     enum gg_mode submit;
@@ -24,6 +24,10 @@ struct gg_policy {
     bool requeues_on_node_fault;
     bool hide_gpus;
     bool may_stop; /* false while a setting is invalid */
+
+    enum gg_mode idle;
+    unsigned idle_after; /* seconds, as is the next */
+    unsigned idle_limit;
 
     const char *suggest;
     const char *help_url; /* or NULL */

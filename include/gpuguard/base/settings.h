@@ -34,7 +34,7 @@ struct gg_exemptions {
     const char *reservations;
 };
 
-#define GG_SETTING_COUNT 26
+#define GG_SETTING_COUNT 29
 
 /* What the site wrote for one setting. */
 struct gg_written {

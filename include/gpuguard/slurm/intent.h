@@ -19,6 +19,7 @@ struct gg_intent {
     bool has_task_prolog;
     bool has_output_file;    /* srun was given --output */
     unsigned total_gpus;     /* the count of --gpus */
+    unsigned quiet_seconds;  /* the value of --gpu-idle */
     unsigned excluded_nodes; /* how many --exclude named, to tell them from those of a requeue */
     uint64_t cuda_list;      /* gg_list_fingerprint of the lists that the user had */
     uint64_t rocr_list;

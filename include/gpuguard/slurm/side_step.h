@@ -1,4 +1,4 @@
-/* Running this command on a job's first node, in a short step beside the job's own. */
+/* Running this command on a job's nodes, in a short step beside the job's own. */
 #pragma once
 
 #include "gpuguard/slurm/controller.h"
@@ -13,6 +13,8 @@ struct gg_side_step {
     const char *const *words; /* the command's arguments, and then NULL */
     char *const *program;     /* what follows them after "--", and then NULL; or NULL */
     bool sees_gpus;           /* all that the job holds on that node; otherwise it sees none */
+    unsigned node_count;      /* the job's, to run on all its nodes; 0 for the first only */
+    unsigned limit_seconds;   /* or 0 */
 };
 
 /* The step shares the job's resources, so it waits for none. Ctrl-C ends only this step. */
@@ -22,5 +24,11 @@ void gg_side_step_free(struct gg_side_step_result *result);
 
 /* In such a step, the host that started it. Else NULL. */
 const char *gg_side_step_origin(void);
+bool gg_is_side_step(char *const *environment);
+struct gg_side_step_place {
+    const char *node; /* NULL outside such a step */
+    unsigned number;  /* among the job's nodes, from 0 */
+};
+struct gg_side_step_place gg_side_step_place(void);
 /* True if this process's output most likely ends in a job's output file. */
 bool gg_output_is_job_log(void);

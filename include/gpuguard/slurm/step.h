@@ -29,3 +29,17 @@ struct gg_task_variables gg_task_variables_read(char *const *environment, uint32
                                                 enum gg_step_kind kind,
                                                 const struct gg_intent *intent,
                                                 const struct gg_task_facts *facts);
+
+/* What is known of a step's GPUs before any of its tasks exists. The user can forge all of it. */
+struct gg_step_holding {
+    bool has_gpus;      /* the step or its job */
+    bool may_have_gpus; /* nothing rules it out */
+    bool is_only_step;
+    bool is_side_step; /* gpuguard's own, which is no part of the job's work */
+    unsigned quiet_seconds;
+    uint64_t indexes;
+    const char *list; /* its device list; this and the next may be NULL */
+    const char *partition;
+};
+/* The result points into `environment`. */
+struct gg_step_holding gg_step_holding_read(char *const *environment, enum gg_step_kind kind);

@@ -1,4 +1,4 @@
-/* The few calls of libcuda and NVML that the probe makes. A test compares them with NVIDIA's. */
+/* The few calls of libcuda and NVML that gpuguard makes. A test compares them with NVIDIA's. */
 #pragma once
 
 #include <stddef.h>
@@ -22,7 +22,9 @@ enum {
     GG_NVML_COMPUTE_EXCLUSIVE_PROCESS = 3,
     GG_NVML_UNCORRECTED = 1,
     GG_NVML_VOLATILE = 0,
+    GG_NVML_NOT_SUPPORTED = 3,
     GG_NVML_NO_PERMISSION = 4,
+    GG_NVML_NOT_FOUND = 6,
     GG_NVML_INSUFFICIENT_POWER = 8,
     GG_NVML_IRQ_ISSUE = 11,
     GG_NVML_GPU_IS_LOST = 15,
@@ -35,6 +37,10 @@ enum {
     GG_NVML_SLOWDOWN = 0x08,
     GG_NVML_THERMAL_SLOWDOWN = 0x40,
     GG_NVML_POWER_BRAKE = 0x80,
+    GG_NVML_GPU_SAMPLES = 1,
+    GG_NVML_ENCODER_SAMPLES = 3,
+    GG_NVML_DECODER_SAMPLES = 4,
+    GG_NVML_UNSIGNED_VALUE = 1,
 };
 
 struct gg_cuda_uuid {
@@ -76,6 +82,34 @@ struct gg_nvml_bus {
     char address[32];
 };
 
+struct gg_nvml_rates {
+    unsigned gpu;
+    unsigned memory;
+};
+
+struct gg_nvml_memory_use {
+    unsigned long long total;
+    unsigned long long free;
+    unsigned long long used;
+};
+
+struct gg_nvml_load_sample {
+    unsigned long long time_us;
+    union {
+        unsigned percent;
+        unsigned long long widest;
+    } value;
+};
+
+struct gg_nvml_process_load {
+    unsigned pid;
+    unsigned long long time_us;
+    unsigned cores;
+    unsigned memory;
+    unsigned encoder;
+    unsigned decoder;
+};
+
 /* CALL(symbol, parameters); every one returns 0 on success. */
 #define GG_CUDA_CALLS(CALL)                                                                        \
     CALL(cuInit, (unsigned))                                                                       \
@@ -112,4 +146,14 @@ struct gg_nvml_bus {
     CALL(nvmlDeviceGetIndex, (void *, unsigned *))                                                 \
     CALL(nvmlDeviceGetComputeMode, (void *, int *))                                                \
     CALL(nvmlDeviceGetTotalEccErrors, (void *, int, int, unsigned long long *))                    \
-    CALL(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, struct gg_nvml_process *))
+    CALL(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, struct gg_nvml_process *))  \
+    CALL(nvmlDeviceGetHandleByUUID, (const char *, void **))                                       \
+    CALL(nvmlDeviceGetMemoryInfo, (void *, struct gg_nvml_memory_use *))                           \
+    CALL(nvmlDeviceGetUtilizationRates, (void *, struct gg_nvml_rates *))                          \
+    CALL(nvmlDeviceGetEncoderUtilization, (void *, unsigned *, unsigned *))                        \
+    CALL(nvmlDeviceGetDecoderUtilization, (void *, unsigned *, unsigned *))                        \
+    CALL(nvmlDeviceGetSamples,                                                                     \
+         (void *, int, unsigned long long, int *, unsigned *, struct gg_nvml_load_sample *))       \
+    CALL(nvmlDeviceGetProcessUtilization,                                                          \
+         (void *, struct gg_nvml_process_load *, unsigned *, unsigned long long))                  \
+    CALL(nvmlDeviceGetMPSComputeRunningProcesses_v3, (void *, unsigned *, struct gg_nvml_process *))

@@ -1,0 +1,66 @@
+/* From a history to what should be done and said. Pure. */
+#pragma once
+
+#include "gpuguard/base/policy.h"
+#include "gpuguard/usage/history.h"
+
+/* What may keep the site's `idle` from applying in full to a job. */
+struct gg_idle_standing {
+    bool is_exempt;
+    bool is_in_doubt; /* it may be exempt, or the site may have changed its mind */
+    bool asked_for_gpus;
+    bool has_step; /* on this node; only a step brings the job's --gpu-idle */
+    bool is_first_node;
+    bool has_unseen_gpus; /* as in the other components of a heterogeneous job */
+};
+enum gg_mode gg_idle_mode_for(const struct gg_policy *policy, struct gg_idle_standing standing);
+
+/* The site's policy and the job's own wish, for one node of one job. */
+struct gg_idle_rules {
+    uint64_t after_ms;
+    uint64_t limit_ms;  /* 0 if the site ends no job */
+    uint64_t notice_ms; /* from the final warning to the end */
+    unsigned node_rank; /* 0 for the job's first node, which alone may end it */
+};
+struct gg_idle_rules gg_idle_rules_of(const struct gg_policy *policy, unsigned quiet_seconds,
+                                      unsigned node_rank);
+/* The time between samples. */
+unsigned gg_sample_interval_ms(const struct gg_policy *policy);
+/* A step that is shorter than this starts no measuring. */
+unsigned gg_first_sample_ms(const struct gg_policy *policy);
+
+/* The GPUs, as a bit mask, of which the user should hear now. It notes that they have heard. */
+uint64_t gg_take_idle_gpus(struct gg_history *history, const struct gg_idle_rules *rules);
+
+enum gg_limit_step { GG_LIMIT_NOT_NEAR, GG_LIMIT_WARN, GG_LIMIT_END };
+/* What is due if the job's other nodes have been idle for `others_idle_ms`, or UINT64_MAX. */
+enum gg_limit_step gg_limit_step(const struct gg_history *history,
+                                 const struct gg_idle_rules *rules, uint64_t others_idle_ms);
+/* Notes that the other nodes were not idle for long enough, and when they could be. */
+void gg_limit_postpone(struct gg_history *history, const struct gg_idle_rules *rules,
+                       uint64_t others_idle_ms);
+
+enum gg_cause {
+    GG_CAUSE_NONE,
+    GG_CAUSE_NO_STEP,
+    GG_CAUSE_CPU_ONLY_BUILD,
+    GG_CAUSE_LIST_NARROWED,
+    GG_CAUSE_NEVER_OPENED,
+    GG_CAUSE_ONE_PROCESS,
+    GG_CAUSE_MEMORY_HELD,
+    GG_CAUSE_PROCESS_ENDED,
+    GG_CAUSE_WAITING_FOR_CPUS,
+};
+/* Why the GPUs of the mask `idle` do no work, if the evidence holds for all of them. */
+enum gg_cause gg_idle_cause(const struct gg_history *history, uint64_t idle);
+/* The word for the log, or NULL. */
+const char *gg_cause_name(enum gg_cause cause);
+
+/* What a job has wasted on this node so far. */
+struct gg_waste {
+    enum { GG_NO_WASTE, GG_WASTE_UNUSED, GG_WASTE_MOSTLY_IDLE, GG_WASTE_WAITING } kind;
+    uint64_t gpus; /* a mask */
+    enum gg_cause cause;
+    bool is_worth_telling; /* false for a short job */
+};
+struct gg_waste gg_waste_of(const struct gg_history *history, const struct gg_idle_rules *rules);

@@ -1,0 +1,134 @@
+#include "commands.h"
+#include "job_operand.h"
+#include "output.h"
+#include "usage_fetch.h"
+#include "usage_print.h"
+
+#include "gpuguard/base/duration.h"
+#include "gpuguard/slurm/context.h"
+#include "gpuguard/slurm/running_job.h"
+#include "gpuguard/slurm/site.h"
+#include "gpuguard/usage/verdict.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static struct gg_usage_record record;
+
+static void begin(uint32_t job, bool json)
+{
+    if (!json)
+        return;
+    gg_json_open(NULL, '{');
+    gg_json_number("job", job);
+    gg_json_open("nodes", '[');
+}
+
+static void finish(bool json)
+{
+    if (!json)
+        return;
+    gg_json_close(']');
+    gg_json_close('}');
+}
+
+static void print_node(const char *node, const struct gg_usage_record *found, const char *why_none,
+                       bool json)
+{
+    (json ? gg_print_node_usage_json : gg_print_node_usage)(node, found, why_none);
+}
+
+static struct gg_label why_no_record(const struct gg_running_job *job)
+{
+    static struct gg_site site;
+    static struct gg_settings settings;
+    struct gg_label why;
+    gg_site_read(NULL, &site);
+    gg_site_read_settings(&site, &settings);
+    struct gg_policy policy = gg_policy_for_first(&settings, job->partition);
+    if (policy.idle == GG_OFF)
+        gg_format(why.text, sizeof why.text, "this site does not measure jobs here (idle=off)");
+    else
+        gg_format(why.text, sizeof why.text,
+                  "measuring starts when a step of the job has run on this node for %s",
+                  gg_duration_label(gg_first_sample_ms(&policy) / 1000).text);
+    return why;
+}
+
+static int show_all_nodes(const struct gg_job_operand *operand, uint32_t id,
+                          const struct gg_running_job *job, bool json)
+{
+    struct gg_side_step_result step = gg_usage_ask_nodes(id, job->node_count);
+    if (!gg_usage_node_name(step.output, 0).text[0]) {
+        gg_could_not("cannot start a step in job %s: %s", operand->name.text,
+                     GG_ESCAPED_SPAN(gg_span_trim(gg_span(step.messages))));
+        gg_side_step_free(&step);
+        return GG_EXIT_COULD_NOT;
+    }
+    struct gg_label why_none = {""};
+    begin(id, json);
+    for (unsigned node = 0; node < job->node_count; node++) {
+        struct gg_label name = gg_usage_node_name(step.output, node);
+        bool has_record =
+            gg_usage_record_decode(step.output, node, &record) && record.run == job->start;
+        if (!has_record && !why_none.text[0])
+            why_none = why_no_record(job);
+        if (name.text[0])
+            print_node(name.text, has_record ? &record : NULL, why_none.text, json);
+        else
+            print_node("?", NULL, "one of the job's nodes did not answer", json);
+    }
+    finish(json);
+    gg_side_step_free(&step);
+    return GG_EXIT_FINE;
+}
+
+static int show_job(const char *typed, bool json)
+{
+    struct gg_job_operand operand;
+    struct gg_running_job job;
+    if (!gg_job_operand_parse(typed, &operand))
+        return GG_EXIT_COULD_NOT;
+    struct gg_job_state state = gg_job_operand_find(&operand);
+    if (!gg_job_is_usable(&operand, &state))
+        return GG_EXIT_COULD_NOT;
+    if (!gg_controller_running_job(state.id, state.first_node, &job))
+        return gg_could_not("the controller did not describe job %s", operand.name.text);
+    if (!job.gpus.count && !job.asked_for_gpus)
+        return gg_could_not("job %s holds no GPU", operand.name.text);
+    return show_all_nodes(&operand, state.id, &job, json);
+}
+
+/* Each task of a step may run this, so it starts no step of its own. */
+static int show_this_node(const struct gg_job_context *context, bool json)
+{
+    struct gg_running_job job = {0};
+    struct gg_label why_none = {""};
+    bool has_record = gg_usage_ask_meter(context->job, context->node, &record);
+    if (!has_record) {
+        if (gg_controller_running_job(context->job, context->node, &job) && !job.gpus.count)
+            return gg_could_not("this job holds no GPU on %s", gg_escaped(context->node).text);
+        gg_format(job.partition, sizeof job.partition, "%s",
+                  context->partition ? context->partition : "");
+        why_none = why_no_record(&job);
+    }
+    begin(context->job, json);
+    print_node(gg_escaped(context->node).text, has_record ? &record : NULL, why_none.text, json);
+    finish(json);
+    if (!json && (has_record ? record.node_count : job.node_count) > 1)
+        printf("gpuguard usage %u shows all the job's nodes.\n", context->job);
+    return GG_EXIT_FINE;
+}
+
+int gg_command_usage(const struct gg_arguments *arguments)
+{
+    static struct gg_job_context context;
+    if (arguments->operand)
+        return show_job(arguments->operand, arguments->json);
+    if (gg_context_here(environ, &context))
+        return show_this_node(&context, arguments->json);
+    /* salloc's shell, or an ssh session, belongs to a job without being one of its tasks. */
+    if (gg_job_id_in(environ))
+        return show_job(gg_job_id_in(environ), arguments->json);
+    return gg_could_not("outside a job, name one: gpuguard usage JOBID. squeue --me lists yours");
+}

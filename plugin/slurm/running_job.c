@@ -1,0 +1,187 @@
+#include "gpuguard/slurm/running_job.h"
+
+#include "gpuguard/slurm/controller.h"
+#include "job_records.h"
+
+#include <signal.h>
+#include <string.h>
+
+struct gg_span gg_requested_gpu_type(const char *tres)
+{
+    for (struct gg_span rest = gg_span(tres), item, type; gg_span_next(&rest, ',', &item);) {
+        uint64_t count;
+        if (!gg_span_skip(&item, "gres:"))
+            gg_span_skip(&item, "gres/");
+        if (!gg_span_skip(&item, "gpu:") || !gg_span_next(&item, '=', &type))
+            continue;
+        item = type;
+        if (gg_span_next(&item, ':', &type) &&
+            (item.at || !gg_span_number(type, UINT32_MAX, &count)))
+            return type;
+    }
+    return gg_span("");
+}
+
+static void read_request(const slurm_job_info_t *record, struct gg_running_job *job)
+{
+    const char *const requests[] = {record->tres_per_node, record->tres_per_job,
+                                    record->tres_per_task, record->tres_per_socket};
+    job->asked_for_gpus =
+        job->gpus.is_share || gg_span_find(gg_span(record->tres_req_str), "gpu") >= 0;
+    for (size_t i = 0; i < GG_COUNT(requests); i++) {
+        job->asked_for_gpus |= gg_span_find(gg_span(requests[i]), "gpu") >= 0;
+        if (!job->gpu_type[0])
+            gg_span_copy(gg_requested_gpu_type(requests[i]), job->gpu_type, sizeof job->gpu_type);
+    }
+}
+
+static uint64_t run_seconds(const slurm_job_info_t *record, bool is_suspended)
+{
+    /* After a suspension, suspend_time is when the job went on. */
+    time_t since = record->suspend_time ? record->suspend_time : record->start_time;
+    time_t seconds = record->pre_sus_time + (is_suspended ? 0 : time(NULL) - since);
+    return seconds > 0 ? (uint64_t)seconds : 0;
+}
+
+struct job_question {
+    uint32_t job;
+    const char *node;
+    struct gg_running_job answer;
+};
+
+static int describe_job(void *context)
+{
+    struct job_question *question = context;
+    struct gg_running_job *job = &question->answer;
+    const slurm_job_info_t *record = gg_load_running_job(question->job, SHOW_DETAIL);
+    int rank = record ? gg_job_record_node_rank(record, question->node) : -1;
+    if (rank < 0)
+        return 1;
+    uint32_t state = record->job_state & JOB_STATE_BASE;
+    *job = (struct gg_running_job){
+        .is_running = state == JOB_RUNNING && !(record->job_state & (JOB_COMPLETING | JOB_STOPPED)),
+        .is_heterogeneous = record->het_job_id != 0,
+        .start = (uint64_t)record->start_time,
+        .run_seconds = run_seconds(record, state == JOB_SUSPENDED),
+        .node_count = record->num_nodes,
+        .node_rank = (unsigned)rank,
+        .gpus = gg_job_record_gpus(record, rank),
+    };
+    /* --batch can move the script to another node, which then takes the first one's part. */
+    int script_rank = record->batch_flag ? gg_job_record_node_rank(record, record->batch_host) : 0;
+    if (script_rank > 0 && (rank == 0 || rank == script_rank))
+        job->node_rank = (unsigned)(script_rank - rank);
+    if (record->array_job_id && record->array_task_id != NO_VAL)
+        gg_format(job->name, sizeof job->name, "%u_%u", record->array_job_id,
+                  record->array_task_id);
+    else
+        gg_format(job->name, sizeof job->name, "%u", question->job);
+    read_request(record, job);
+    gg_span_copy(gg_span(record->partition), job->partition, sizeof job->partition);
+    gg_span_copy(gg_span(record->account), job->account, sizeof job->account);
+    gg_span_copy(gg_span(record->qos), job->qos, sizeof job->qos);
+    gg_span_copy(gg_span(record->resv_name), job->reservation, sizeof job->reservation);
+    return 0;
+}
+
+bool gg_controller_running_job(uint32_t job, const char *node, struct gg_running_job *running)
+{
+    struct job_question question = {.job = job, .node = node};
+    if (!gg_slurm_ask_about(describe_job, &question, sizeof question))
+        return false;
+    *running = question.answer;
+    return true;
+}
+
+struct order {
+    uint32_t job;
+    char text[4096];
+};
+
+static int notify(void *context)
+{
+    struct order *order = context;
+    __typeof__(&slurm_notify_job) send = GG_SLURM(slurm_notify_job);
+    return !send || send(gg_job_argument(order->job), order->text) != SLURM_SUCCESS;
+}
+
+bool gg_controller_notify(uint32_t job, const char *text)
+{
+    struct order order = {.job = job};
+    gg_span_copy(gg_span_trim(gg_span(text)), order.text, sizeof order.text);
+    return gg_slurm_ask(notify, &order, GG_CONTROLLER_WAIT_MS);
+}
+
+static int cancel(void *job)
+{
+    __typeof__(&slurm_kill_job) end = GG_SLURM(slurm_kill_job);
+    return !end || end(gg_job_argument(*(uint32_t *)job), SIGKILL, 0) != SLURM_SUCCESS;
+}
+
+bool gg_controller_cancel(uint32_t job)
+{
+    return gg_slurm_ask(cancel, &job, GG_CONTROLLER_WAIT_MS);
+}
+
+static const job_step_info_response_msg_t *load_steps(uint32_t job)
+{
+    __typeof__(&slurm_get_job_steps) load = GG_SLURM(slurm_get_job_steps);
+    job_step_info_response_msg_t *steps = NULL;
+#if GG_SLURM_SINCE(25, 11)
+    slurm_step_id_t id = {.job_id = job, .step_het_comp = NO_VAL, .step_id = NO_VAL};
+    return load && load(&id, &steps, SHOW_ALL) == SLURM_SUCCESS ? steps : NULL;
+#else
+    return load && load(0, job, NO_VAL, &steps, SHOW_ALL) == SLURM_SUCCESS ? steps : NULL;
+#endif
+}
+
+struct step_question {
+    uint32_t job;
+    const char *own;
+    struct gg_stepless_nodes nodes;
+    int steps;
+};
+
+static int strike_nodes(void *context)
+{
+    struct step_question *question = context;
+    struct gg_stepless_nodes *nodes = &question->nodes;
+    __typeof__(&slurm_hostlist_create) make_list = GG_SLURM(slurm_hostlist_create);
+    __typeof__(&slurm_hostlist_shift) next_host = GG_SLURM(slurm_hostlist_shift);
+    __typeof__(&slurm_hostlist_find) find_host = GG_SLURM(slurm_hostlist_find);
+    __typeof__(&slurm_hostlist_push_host) add_host = GG_SLURM(slurm_hostlist_push_host);
+    __typeof__(&slurm_hostlist_ranged_string) as_text = GG_SLURM(slurm_hostlist_ranged_string);
+    const slurm_job_info_t *record = nodes->count ? NULL : gg_load_running_job(question->job, 0);
+    const job_step_info_response_msg_t *steps = load_steps(question->job);
+    if (!steps || (!nodes->count && !record) || !make_list || !next_host || !find_host ||
+        !add_host || !as_text)
+        return 1;
+    struct gg_text used = gg_text_growing();
+    gg_text_add(&used, "%s", question->own);
+    for (uint32_t i = 0; i < steps->job_step_count; i++) {
+        const job_step_info_t *step = &steps->job_steps[i];
+        if (step->step_id.job_id != question->job ||
+            step->step_id.step_id > SLURM_MAX_NORMAL_STEP_ID || !step->nodes ||
+            gg_list_matches("gpuguard-*", step->name))
+            continue;
+        gg_text_join(&used, ",", step->nodes);
+        question->steps++;
+    }
+    __auto_type busy = make_list(used.data);
+    __auto_type before = make_list(record ? record->nodes : nodes->names);
+    __auto_type left = make_list("");
+    nodes->count = 0;
+    for (const char *host; (host = next_host(before));)
+        if (find_host(busy, host) < 0 && add_host(left, host))
+            nodes->count++;
+    return used.cut || as_text(left, sizeof nodes->names, nodes->names) < 0;
+}
+
+int gg_controller_strike_step_nodes(uint32_t job, const char *own, struct gg_stepless_nodes *nodes)
+{
+    struct step_question question = {.job = job, .own = own, .nodes = *nodes};
+    if (!gg_slurm_ask_about(strike_nodes, &question, sizeof question))
+        return -1;
+    *nodes = question.nodes;
+    return question.steps;
+}

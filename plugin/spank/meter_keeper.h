@@ -1,0 +1,23 @@
+/*
+ * A thread of slurmstepd that starts the meter when the step has lasted long enough, and stores
+ * what it sends. The meter runs as the job's user, beside the tasks and not among them: the job's
+ * signals, `wait` and accounting never meet it, and Slurm does not wait for it at the step's end.
+ */
+#pragma once
+
+#include "gpuguard/usage/record.h"
+
+#include <slurm/spank.h>
+
+struct gg_keeper_plan {
+    int file;       /* the job's file, which stays the caller's */
+    bool is_extern; /* it gives way to a script, and takes over from other steps at once */
+    unsigned first_sample_ms;
+    struct gg_meter_orders orders;
+    int word_count; /* the plugstack.conf line, which Slurm keeps */
+    char **words;
+};
+
+void gg_keeper_start(spank_t spank, const struct gg_keeper_plan *plan);
+/* Ends the thread and the meter. Call it from slurmstepd's main thread, which alone reaps. */
+void gg_keeper_stop(void);

@@ -1,0 +1,290 @@
+#include "processes.h"
+
+#include "gpuguard/base/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A task is root's and has slurmstepd's environment at first, so one look does not settle it. */
+enum { LOOKS_AT_A_STRANGER = 3, FIRST_EXAMINATIONS = 4 };
+#define REMOTE_SHELLS "ssh,rsh,pdsh,clush,pssh,parallel-ssh"
+
+static int compare_pids(const void *left, const void *right)
+{
+    uint32_t first = ((const struct gg_known_process *)left)->pid;
+    uint32_t second = ((const struct gg_known_process *)right)->pid;
+    return (first > second) - (first < second);
+}
+
+const struct gg_known_process *gg_processes_find(const struct gg_processes *processes, uint32_t pid)
+{
+    struct gg_known_process key = {.pid = pid};
+    return processes->count
+               ? bsearch(&key, processes->items, processes->count, sizeof key, compare_pids)
+               : NULL;
+}
+
+static bool read_status(uint32_t pid, struct gg_process_status *status)
+{
+    struct gg_proc_file stat = gg_read_proc(pid, "stat");
+    bool is_alive = gg_process_status_parse(stat.text, status) && status->state != 'Z';
+    free(stat.data);
+    return is_alive;
+}
+
+static bool is_this_users(uint32_t pid)
+{
+    char path[32];
+    struct stat status;
+    gg_format(path, sizeof path, "/proc/%u", pid);
+    return stat(path, &status) == 0 && status.st_uid == getuid();
+}
+
+static bool is_marked(const struct gg_sampler_orders *orders, uint32_t pid,
+                      struct gg_span environment)
+{
+    uint64_t job = 0;
+    gg_span_number(gg_span(gg_variable_in(environment, "SLURM_JOB_ID")), UINT32_MAX, &job);
+    if (job == orders->job)
+        return gg_span_is(gg_span(gg_variable_in(environment, "SLURMD_NODENAME")), orders->node);
+    char part[32];
+    gg_format(part, sizeof part, "/job_%u/", orders->job);
+    struct gg_proc_file cgroups = gg_read_proc(pid, "cgroup");
+    bool is_in_cgroup = gg_span_find(cgroups.text, part) >= 0;
+    free(cgroups.data);
+    return is_in_cgroup;
+}
+
+static bool is_slurms_or_ours(const struct gg_sampler_orders *orders,
+                              const struct gg_process_status *status)
+{
+    return gg_list_matches("gpuguard*,slurmstepd", status->name) ||
+           status->parent == (uint32_t)orders->meter;
+}
+
+/* NULL if the process is not the job's. */
+static struct gg_member *admit(const struct gg_processes *processes, uint32_t pid)
+{
+    const struct gg_sampler_orders *orders = processes->orders;
+    struct gg_process_status status;
+    if (!is_this_users(pid) || !read_status(pid, &status) || is_slurms_or_ours(orders, &status))
+        return NULL;
+    const struct gg_known_process *parent = gg_processes_find(processes, status.parent);
+    struct gg_proc_file environment = gg_read_proc(pid, "environ");
+    struct gg_member *member = NULL;
+    if (status.parent == (uint32_t)orders->stepd || (parent && parent->member) ||
+        is_marked(orders, pid, environment.text))
+        member = malloc(sizeof *member);
+    if (member)
+        *member = (struct gg_member){.status = status,
+                                     .settings = gg_process_settings_parse(environment.text)};
+    free(environment.data);
+    return member;
+}
+
+static void refresh(struct gg_known_process *process)
+{
+    struct gg_member *member = process->member;
+    struct gg_process_status status;
+    if (!read_status(process->pid, &status)) {
+        free(member);
+        process->member = NULL;
+        return;
+    }
+    /* Another name means another program, with other libraries and variables. */
+    if (strcmp(status.name, member->status.name) != 0) {
+        struct gg_proc_file environment = gg_read_proc(process->pid, "environ");
+        *member = (struct gg_member){.settings = gg_process_settings_parse(environment.text)};
+        free(environment.data);
+    }
+    member->status = status;
+}
+
+/* Leaves the list as it was if /proc cannot be read. */
+static void list_pids(struct gg_processes *processes)
+{
+    struct gg_known_process *items = NULL;
+    size_t count = 0;
+    size_t room = 0;
+    DIR *listing = opendir("/proc");
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        uint64_t pid;
+        if (!gg_span_number(gg_span(entry->d_name), INT_MAX, &pid))
+            continue;
+        if (count == room) {
+            room = room ? 2 * room : processes->count + 64;
+            struct gg_known_process *larger = reallocarray(items, room, sizeof *items);
+            if (!larger)
+                break;
+            items = larger;
+        }
+        items[count++] = (struct gg_known_process){.pid = (uint32_t)pid};
+    }
+    closedir(listing);
+    if (!items)
+        return;
+    qsort(items, count, sizeof *items, compare_pids);
+    for (size_t i = 0; i < processes->count; i++) {
+        struct gg_known_process *same =
+            bsearch(&processes->items[i], items, count, sizeof *items, compare_pids);
+        if (same)
+            *same = processes->items[i];
+        else
+            free(processes->items[i].member);
+    }
+    free(processes->items);
+    processes->items = items;
+    processes->count = count;
+}
+
+void gg_processes_scan(struct gg_processes *processes)
+{
+    processes->scans++;
+    list_pids(processes);
+    for (size_t i = 0; i < processes->count; i++) {
+        struct gg_known_process *process = &processes->items[i];
+        if (process->member) {
+            refresh(process);
+        } else if (process->looks < LOOKS_AT_A_STRANGER) {
+            process->looks++;
+            process->member = admit(processes, process->pid);
+        }
+    }
+}
+
+/* The folder tells more than the process, which may still be loading the rest. */
+static bool is_cpu_only_torch(uint32_t pid, struct gg_span folder)
+{
+    static const char *const names[] = {"cpu", "cuda", "hip", "xpu"};
+    for (size_t i = 0; i < GG_COUNT(names); i++) {
+        char path[PATH_MAX];
+        gg_format(path, sizeof path, "/proc/%u/root%.*s/libtorch_%s.so", pid, (int)folder.length,
+                  folder.at, names[i]);
+        bool exists = access(path, F_OK) == 0;
+        if (i == 0 ? !exists : exists || errno != ENOENT)
+            return false;
+    }
+    return true;
+}
+
+static void examine(const struct gg_known_process *process, uint64_t scan)
+{
+    struct gg_member *member = process->member;
+    struct gg_proc_file maps = gg_read_proc(process->pid, "maps");
+    struct gg_process_libraries libraries = gg_process_libraries_parse(maps.text);
+    member->examined_in = scan;
+    member->has_runtime = libraries.has_runtime || !maps.text.length;
+    member->nvidia_minors = libraries.nvidia_minors;
+    if (libraries.torch_folder.length && !member->has_cpu_only_torch)
+        member->has_cpu_only_torch = is_cpu_only_torch(process->pid, libraries.torch_folder);
+    free(maps.data);
+}
+
+void gg_processes_examine(struct gg_processes *processes)
+{
+    const struct gg_known_process *longest_ago = NULL;
+    unsigned first_times = 0;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct gg_known_process *process = &processes->items[i];
+        if (!process->member)
+            continue;
+        if (!process->member->examined_in) {
+            if (first_times++ < FIRST_EXAMINATIONS)
+                examine(process, processes->scans);
+        } else if (!longest_ago ||
+                   process->member->examined_in < longest_ago->member->examined_in) {
+            longest_ago = process;
+        }
+    }
+    if (longest_ago)
+        examine(longest_ago, processes->scans);
+}
+
+static bool is_frozen(uint32_t pid)
+{
+    char buffer[PATH_MAX];
+    struct gg_text path = GG_TEXT(buffer);
+    struct gg_proc_file cgroups = gg_read_proc(pid, "cgroup");
+    char *state = gg_freezer_file(cgroups.text, &path) ? gg_read_file(buffer, 1 << 16, NULL) : NULL;
+    bool says_frozen = state && gg_freezer_says_frozen(gg_span(state));
+    free(state);
+    free(cgroups.data);
+    return says_frozen;
+}
+
+uint32_t gg_processes_first(const struct gg_processes *processes)
+{
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->items[i].member)
+            return processes->items[i].pid;
+    return 0;
+}
+
+static void note_narrow_list(const struct gg_processes *processes, struct gg_job_activity *job)
+{
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct gg_member *member = processes->items[i].member;
+        if (!member || !member->settings.list[0] ||
+            member->settings.list_count >= processes->orders->gpu_count)
+            continue;
+        if (job->has_narrow_list && strcmp(job->narrow_list, member->settings.list) != 0) {
+            job->has_narrow_list = false;
+            return;
+        }
+        /* A shell hands its list on, and the program that has opened CUDA is the one to name. */
+        if (!job->has_narrow_list || member->has_runtime)
+            memcpy(job->narrow_program, member->status.name, sizeof job->narrow_program);
+        job->has_narrow_list = true;
+        job->narrow_count = member->settings.list_count;
+        memcpy(job->narrow_list, member->settings.list, sizeof job->narrow_list);
+    }
+}
+
+static void add_member(const struct gg_known_process *process, uint64_t own_minors,
+                       struct gg_job_activity *job)
+{
+    const struct gg_member *member = process->member;
+    job->process_count++;
+    job->may_have_runtime |= member->has_runtime || !member->examined_in;
+    job->has_cpu_only_torch |= member->has_cpu_only_torch;
+    job->has_remote_shell |= gg_list_has(REMOTE_SHELLS, gg_span(member->status.name));
+    job->uses_other_gpu |=
+        own_minors && member->nvidia_minors && !(member->nvidia_minors & own_minors);
+    job->writes_utf8 |= member->settings.writes_utf8;
+    if (job->cpus < member->settings.cpus)
+        job->cpus = member->settings.cpus;
+    if (strcmp(member->status.name, "srun") == 0)
+        job->srun_key = job->srun_key * 31 + process->pid;
+}
+
+struct gg_job_activity gg_processes_activity(struct gg_processes *processes, uint64_t own_minors)
+{
+    struct gg_job_activity job = {0};
+    uint64_t ticks = 0;
+    unsigned stopped = 0;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct gg_member *member = processes->items[i].member;
+        if (!member)
+            continue;
+        add_member(&processes->items[i], own_minors, &job);
+        ticks += member->status.cpu_ticks;
+        stopped += member->status.state == 'T';
+    }
+    note_narrow_list(processes, &job);
+    uint64_t cpu_ms = ticks > processes->cpu_ticks
+                          ? (ticks - processes->cpu_ticks) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK)
+                          : 0;
+    job.cpu_ms = cpu_ms < UINT32_MAX ? (uint32_t)cpu_ms : UINT32_MAX;
+    processes->cpu_ticks = ticks;
+    uint32_t first = gg_processes_first(processes);
+    job.is_suspended =
+        (first && stopped == job.process_count) || is_frozen(first ? first : (uint32_t)getpid());
+    return job;
+}

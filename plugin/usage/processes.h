@@ -1,0 +1,40 @@
+/* The job's processes on this node, kept up to date from /proc at little cost. */
+#pragma once
+
+#include "process_text.h"
+
+#include "gpuguard/usage/sampler.h"
+
+struct gg_member {
+    struct gg_process_status status;
+    struct gg_process_settings settings;
+    uint64_t nvidia_minors;
+    uint64_t examined_in; /* the scan that last read its libraries, or 0 */
+    bool has_runtime;
+    bool has_cpu_only_torch;
+};
+
+/* Start it zeroed, with `orders` set. */
+struct gg_processes {
+    const struct gg_sampler_orders *orders;
+    size_t count;
+    struct gg_known_process {
+        uint32_t pid;
+        uint32_t looks;
+        struct gg_member *member; /* NULL if it is not the job's */
+    } * items;                    /* in the order of their pids */
+    uint64_t scans;
+    uint64_t cpu_ticks;
+};
+
+void gg_processes_scan(struct gg_processes *processes);
+/* Reads the libraries of a few processes: those of all could cost more than the rest together. */
+void gg_processes_examine(struct gg_processes *processes);
+/* `own_minors` are those of the job's NVIDIA GPUs, or 0 if they are not all known. */
+struct gg_job_activity gg_processes_activity(struct gg_processes *processes, uint64_t own_minors);
+
+/* NULL for a process that the last scan did not see. */
+const struct gg_known_process *gg_processes_find(const struct gg_processes *processes,
+                                                 uint32_t pid);
+/* The job's oldest process, or 0. */
+uint32_t gg_processes_first(const struct gg_processes *processes);

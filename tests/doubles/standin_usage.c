@@ -1,0 +1,148 @@
+/*
+ * What the stand-in's NVML says of each GPU's load. STANDIN_WORK names a folder in which a process
+ * claims a GPU with a file NODE.GPU.PID that holds "PERCENT MIB". The claim ends with the process.
+ * Touching NODE.GPU.burst there is a moment of work, which only the driver's history shows.
+ *
+ *   STANDIN_LOAD   none: no load figures, as under MIG; instant: no history; whole: none by process
+ *   STANDIN_STALL  hang or crash, at the first reading of the load
+ */
+#include "standin.h"
+
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MOST_CLAIMS = 16 };
+
+static int is_set_to(const char *name, const char *value)
+{
+    return strcmp(standin_knob(name), value) == 0;
+}
+
+static int has_load_figures(void)
+{
+    return !is_set_to("STANDIN_LOAD", "none") && !standin_knob("STANDIN_MIG")[0];
+}
+
+static void name_file(void *device, const char *ending, char path[4096])
+{
+    const char *node = getenv("SLURMD_NODENAME");
+    (void)snprintf(path, 4096, "%s/%s.%d.%s", standin_knob("STANDIN_WORK"), node ? node : "",
+                   *(int *)device, ending);
+}
+
+unsigned standin_claims(void *device, struct standin_claim *claims, unsigned most)
+{
+    char pattern[4096];
+    glob_t files;
+    unsigned count = 0;
+    name_file(device, "[0-9]*", pattern);
+    if (!standin_knob("STANDIN_WORK")[0] || glob(pattern, 0, NULL, &files) != 0)
+        return 0;
+    for (size_t i = 0; i < files.gl_pathc && count < most; i++) {
+        char line[64] = "";
+        char process[32];
+        char *rest;
+        FILE *file = fopen(files.gl_pathv[i], "r");
+        if (!file)
+            continue;
+        int has_line = fgets(line, sizeof line, file) != NULL;
+        (void)fclose(file);
+        claims[count].pid = (unsigned)strtoul(strrchr(files.gl_pathv[i], '.') + 1, NULL, 10);
+        claims[count].percent = (unsigned)strtoul(line, &rest, 10);
+        claims[count].mib = strtoul(rest, NULL, 10);
+        (void)snprintf(process, sizeof process, "/proc/%u", claims[count].pid);
+        count += has_line && access(process, F_OK) == 0;
+    }
+    globfree(&files);
+    return count;
+}
+
+static unsigned load_of(void *device)
+{
+    struct standin_claim claims[MOST_CLAIMS];
+    unsigned percent = 0;
+    for (unsigned i = standin_claims(device, claims, MOST_CLAIMS); i--;)
+        percent += claims[i].percent;
+    return percent < 100 ? percent : 100;
+}
+
+static unsigned long long microseconds(struct timespec time)
+{
+    return (unsigned long long)time.tv_sec * 1000000 + (unsigned long long)time.tv_nsec / 1000;
+}
+
+static unsigned long long now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return microseconds(now);
+}
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, void **device)
+{
+    /* An instance has a handle of its own, under which it is claimed as if it were that GPU. */
+    static int instances[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    unsigned long number = strtoul((char[]){uuid[5], '\0'}, NULL, 16);
+    if (strncmp(uuid, "MIG-", 4) != 0)
+        return nvmlDeviceGetHandleByIndex_v2((unsigned)number, device);
+    *device = &instances[number];
+    return 0;
+}
+
+int nvmlDeviceGetMemoryInfo(void *device, struct gg_nvml_memory_use *memory)
+{
+    size_t total;
+    cuDeviceTotalMem_v2(&total, *(int *)device);
+    *memory = (struct gg_nvml_memory_use){.total = total, .free = total};
+    return 0;
+}
+
+int nvmlDeviceGetUtilizationRates(void *device, struct gg_nvml_rates *rates)
+{
+    while (is_set_to("STANDIN_STALL", "hang"))
+        pause();
+    if (is_set_to("STANDIN_STALL", "crash"))
+        __builtin_trap();
+    *rates = (struct gg_nvml_rates){.gpu = load_of(device)};
+    return has_load_figures() ? 0 : GG_NVML_NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetSamples(void *device, int engine, unsigned long long since_us, int *type,
+                         unsigned *count, struct gg_nvml_load_sample *samples)
+{
+    /* A file's time comes from a coarser clock than now_us. */
+    enum { SLACK_US = 20000 };
+    char path[4096];
+    struct stat burst;
+    if (!has_load_figures() || is_set_to("STANDIN_LOAD", "instant") ||
+        engine != GG_NVML_GPU_SAMPLES)
+        return GG_NVML_NOT_SUPPORTED;
+    name_file(device, "burst", path);
+    *type = GG_NVML_UNSIGNED_VALUE;
+    *count = 0;
+    if (stat(path, &burst) == 0 && microseconds(burst.st_mtim) + SLACK_US > since_us)
+        samples[(*count)++] = (struct gg_nvml_load_sample){now_us(), {.percent = 5}};
+    samples[(*count)++] = (struct gg_nvml_load_sample){now_us(), {.percent = load_of(device)}};
+    return 0;
+}
+
+int nvmlDeviceGetProcessUtilization(void *device, struct gg_nvml_process_load *loads,
+                                    unsigned *count, unsigned long long since_us)
+{
+    struct standin_claim claims[MOST_CLAIMS];
+    (void)since_us;
+    if (!has_load_figures() || is_set_to("STANDIN_LOAD", "whole"))
+        return GG_NVML_NOT_SUPPORTED;
+    *count = 0;
+    for (unsigned i = standin_claims(device, claims, MOST_CLAIMS); i--;)
+        if (claims[i].percent)
+            loads[(*count)++] = (struct gg_nvml_process_load){
+                .pid = claims[i].pid, .time_us = now_us(), .cores = claims[i].percent};
+    return *count ? 0 : GG_NVML_NOT_FOUND;
+}
