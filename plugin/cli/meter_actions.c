@@ -112,7 +112,8 @@ static uint64_t others_idle_ms(const struct gg_meter *meter)
     static struct gg_usage_record record;
     if (meter->job.node_count == 1)
         return UINT64_MAX;
-    struct gg_side_step_result step = gg_usage_ask_nodes(meter->orders.job, meter->job.node_count);
+    struct gg_side_step_result step =
+        gg_usage_ask_nodes(&(struct gg_job_state){.id = meter->orders.job}, meter->job.node_count);
     uint64_t least_ms = UINT64_MAX;
     for (unsigned node = 0; node < meter->job.node_count && least_ms; node++) {
         uint64_t idle_ms = 0;
@@ -155,11 +156,12 @@ static void end_job(struct gg_meter *meter)
 {
     meter->record.is_ended = true;
     gg_meter_publish(meter);
-    if (!meter->wishes.sees_end)
+    /* A batch job hears of it in its summary. A cancelled srun may no longer pass that on. */
+    if (!meter->job.is_batch)
         tell_of_limit(meter, GG_LIMIT_END);
     /* Both the record and the message must arrive before the job is gone. */
     gg_sleep_us(TIME_TO_READ_US);
-    meter->record.is_ended = gg_controller_cancel(meter->orders.job);
+    meter->record.is_ended = gg_controller_cancel(&meter->job);
 }
 
 static void enforce_limit(struct gg_meter *meter)
@@ -193,7 +195,8 @@ static void write_summary(struct gg_meter *meter)
     struct gg_findings findings = {0};
     struct wording wording;
     prepare_wording(meter, &wording);
-    gg_add_summary(&record->history, &wording.rules, &wording.job, &findings);
+    if (!record->is_ended || meter->job.is_batch)
+        gg_add_summary(&record->history, &wording.rules, &wording.job, &findings);
     if (findings.count)
         gg_meter_find_exemption(meter);
     if (findings.count && gg_meter_policy(meter).idle < GG_LOG)

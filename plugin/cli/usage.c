@@ -55,10 +55,10 @@ static struct gg_label why_no_record(const struct gg_running_job *job)
     return why;
 }
 
-static int show_all_nodes(const struct gg_job_operand *operand, uint32_t id,
+static int show_all_nodes(const struct gg_job_operand *operand, const struct gg_job_state *state,
                           const struct gg_running_job *job, bool json)
 {
-    struct gg_side_step_result step = gg_usage_ask_nodes(id, job->node_count);
+    struct gg_side_step_result step = gg_usage_ask_nodes(state, job->node_count);
     if (!gg_usage_node_name(step.output, 0).text[0]) {
         gg_could_not("cannot start a step in job %s: %s", operand->name.text,
                      GG_ESCAPED_SPAN(gg_span_trim(gg_span(step.messages))));
@@ -66,7 +66,7 @@ static int show_all_nodes(const struct gg_job_operand *operand, uint32_t id,
         return GG_EXIT_COULD_NOT;
     }
     struct gg_label why_none = {""};
-    begin(id, json);
+    begin(state->id, json);
     for (unsigned node = 0; node < job->node_count; node++) {
         struct gg_label name = gg_usage_node_name(step.output, node);
         bool has_record =
@@ -96,7 +96,7 @@ static int show_job(const char *typed, bool json)
         return gg_could_not("the controller did not describe job %s", operand.name.text);
     if (!job.gpus.count && !job.asked_for_gpus)
         return gg_could_not("job %s holds no GPU", operand.name.text);
-    return show_all_nodes(&operand, state.id, &job, json);
+    return show_all_nodes(&operand, &state, &job, json);
 }
 
 /* Each task of a step may run this, so it starts no step of its own. */

@@ -73,13 +73,12 @@ bool gg_usage_ask_meter(uint32_t job, const char *node, struct gg_usage_record *
     return got > 0 && gg_usage_record_make_safe(record, (size_t)got);
 }
 
-struct gg_side_step_result gg_usage_ask_nodes(uint32_t job, unsigned node_count)
+struct gg_side_step_result gg_usage_ask_nodes(const struct gg_job_state *job, unsigned node_count)
 {
     static const char *const words[] = {GG_USAGE_NODE_SUBCOMMAND, NULL};
-    struct gg_job_state state = {.id = job};
-    return gg_side_step_run(&state, &(struct gg_side_step){.words = words,
-                                                           .node_count = node_count,
-                                                           .limit_seconds = NODES_WAIT_SECONDS});
+    return gg_side_step_run(job, &(struct gg_side_step){.words = words,
+                                                        .node_count = node_count,
+                                                        .limit_seconds = NODES_WAIT_SECONDS});
 }
 
 struct gg_label gg_usage_node_name(const char *output, unsigned node)

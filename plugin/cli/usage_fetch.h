@@ -12,6 +12,6 @@ bool gg_usage_ask_meter(uint32_t job, const char *node, struct gg_usage_record *
 
 #define GG_USAGE_NODE_SUBCOMMAND "usage-record"
 /* The output has each node's record for gg_usage_record_decode, under the node's number. */
-struct gg_side_step_result gg_usage_ask_nodes(uint32_t job, unsigned node_count);
+struct gg_side_step_result gg_usage_ask_nodes(const struct gg_job_state *job, unsigned node_count);
 /* The name of a node that answered, with or without a record. Empty if it did not. */
 struct gg_label gg_usage_node_name(const char *output, unsigned node);

@@ -69,6 +69,8 @@ static void describe(const slurm_job_info_t *record, struct gg_job_state *job)
     *job = (struct gg_job_state){
         .state = state == JOB_PENDING ? GG_JOB_WAITING : GG_JOB_OVER,
         .id = gg_job_record_id(record),
+        .leader = record->het_job_id,
+        .component = record->het_job_offset,
         .user = record->user_id,
         .is_suspended = state == JOB_SUSPENDED,
         .never_starts = state == JOB_PENDING && record->state_reason == WAIT_DEP_INVALID,

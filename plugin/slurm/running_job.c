@@ -60,6 +60,7 @@ static int describe_job(void *context)
     uint32_t state = record->job_state & JOB_STATE_BASE;
     *job = (struct gg_running_job){
         .is_running = state == JOB_RUNNING && !(record->job_state & (JOB_COMPLETING | JOB_STOPPED)),
+        .is_batch = record->batch_flag != 0,
         .is_heterogeneous = record->het_job_id != 0,
         .start = (uint64_t)record->start_time,
         .run_seconds = run_seconds(record, state == JOB_SUSPENDED),
@@ -112,15 +113,18 @@ bool gg_controller_notify(uint32_t job, const char *text)
     return gg_slurm_ask(notify, &order, GG_CONTROLLER_WAIT_MS);
 }
 
-static int cancel(void *job)
+static int cancel(void *context)
 {
-    __typeof__(&slurm_kill_job) end = GG_SLURM(slurm_kill_job);
-    return !end || end(gg_job_argument(*(uint32_t *)job), SIGKILL, 0) != SLURM_SUCCESS;
+    const struct order *order = context;
+    __typeof__(&slurm_kill_job2) end = GG_SLURM(slurm_kill_job2);
+    return !end || end(order->text, SIGKILL, 0, NULL) != SLURM_SUCCESS;
 }
 
-bool gg_controller_cancel(uint32_t job)
+bool gg_controller_cancel(const struct gg_running_job *job)
 {
-    return gg_slurm_ask(cancel, &job, GG_CONTROLLER_WAIT_MS);
+    struct order order = {0};
+    gg_span_copy(gg_span(job->name), order.text, sizeof order.text);
+    return gg_slurm_ask(cancel, &order, GG_CONTROLLER_WAIT_MS);
 }
 
 static const job_step_info_response_msg_t *load_steps(uint32_t job)

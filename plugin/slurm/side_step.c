@@ -66,7 +66,7 @@ static void become_srun(const struct gg_job_state *job, const struct gg_side_ste
     struct utsname host;
     if (!realpath("/proc/self/exe", self) || uname(&host) < 0)
         return;
-    gg_format(id, sizeof id, "%u", job->id);
+    gg_format(id, sizeof id, "%u", job->leader ? job->leader : job->id);
     gg_format(name, sizeof name, "gpuguard-%s", step->words[0]);
     bool is_for_job_log = gg_output_is_job_log();
     forget_surroundings();
@@ -87,6 +87,10 @@ static void become_srun(const struct gg_job_state *job, const struct gg_side_ste
     struct argv argv = {0};
     for (size_t i = 0; i < GG_COUNT(fixed); i++)
         add_word(&argv, fixed[i]);
+    char component[32];
+    gg_format(component, sizeof component, "--het-group=%u", job->component);
+    if (job->leader)
+        add_word(&argv, component);
     if (!step->node_count) {
         add_word(&argv, "--nodelist");
         add_word(&argv, job->first_node);

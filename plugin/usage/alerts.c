@@ -76,7 +76,8 @@ uint64_t gg_take_idle_gpus(struct gg_history *history, const struct gg_idle_rule
     if (!is_due || !may_warn(history, rules->node_rank, idle))
         return 0;
     for (uint32_t i = 0; i < history->gpu_count; i++)
-        history->gpus[i].is_told |= idle >> i & 1;
+        if (idle >> i & 1)
+            history->gpus[i].is_told = true;
     history->warnings++;
     return idle;
 }

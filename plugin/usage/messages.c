@@ -263,9 +263,6 @@ void gg_add_summary(const struct gg_history *history, const struct gg_idle_rules
                     const struct gg_job_description *job, struct gg_findings *findings)
 {
     struct gg_waste waste = gg_waste_of(history, rules);
-    /* Where no step sees the job's end, that message has gone through the controller. */
-    if (job->is_ended && !job->sees_end)
-        return;
     if (job->is_ended)
         gg_add_limit_finding(history, rules, job, GG_LIMIT_END, findings);
     else if (waste.is_worth_telling && rules->node_rank < NODES_WITH_SUMMARY)

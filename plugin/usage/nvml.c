@@ -33,7 +33,8 @@ static enum gg_obstacle start(const char *path)
     return nvml.nvmlInit_v2 && nvml.nvmlInit_v2() == 0 ? GG_NO_OBSTACLE : GG_OBSTACLE_DRIVER_ERROR;
 }
 
-/* A library of the job's may depend on the variables that come with it. */
+/* NVML sees the job's variables, as in the job's own programs. The loader has read its own by now.
+ */
 static void adopt(struct gg_span environment)
 {
     for (struct gg_span entry, name; gg_span_next(&environment, '\0', &entry);) {
@@ -45,18 +46,15 @@ static void adopt(struct gg_span environment)
 
 enum gg_obstacle gg_nvml_load(const struct gg_processes *processes)
 {
-    enum gg_obstacle obstacle = start(LIBRARY);
-    if (!obstacle)
-        return obstacle;
     struct gg_proc_file environment = gg_read_proc(gg_processes_first(processes), "environ");
+    adopt(environment.text);
+    enum gg_obstacle obstacle = start(LIBRARY);
     struct gg_span rest = gg_span(gg_variable_in(environment.text, "LD_LIBRARY_PATH"));
     for (struct gg_span folder; obstacle && gg_span_next(&rest, ':', &folder);) {
         char path[PATH_MAX];
         gg_format(path, sizeof path, "%.*s/" LIBRARY, (int)folder.length, folder.at);
-        if (path[0] != '/' || access(path, R_OK) < 0)
-            continue;
-        adopt(environment.text);
-        obstacle = start(path) ? GG_OBSTACLE_DRIVER_ERROR : GG_NO_OBSTACLE;
+        if (path[0] == '/' && access(path, R_OK) == 0)
+            obstacle = start(path) ? GG_OBSTACLE_DRIVER_ERROR : GG_NO_OBSTACLE;
     }
     free(environment.data);
     return obstacle;

@@ -80,7 +80,8 @@ def forget_cache():
 
 
 def daemons(action):
-    must(f"{SOURCE}/contrib/sandbox {action}")
+    # The daemons get no stand-in driver from the test that happens to restart them.
+    must(f"env -u LD_LIBRARY_PATH {SOURCE}/contrib/sandbox {action}")
 
 
 def drain_queue():

@@ -1,5 +1,6 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +98,31 @@ def device_files():
     yield make
     for path in made:
         os.unlink(path)
+
+
+@pytest.fixture
+def mounted():
+    """A function that covers a folder of /proc or /sys on gpu1 with one of these files."""
+    covered = []
+
+    def cover(folder, files):
+        cluster.must(f"mount -t tmpfs none {folder}")
+        covered.append(folder)
+        for name, text in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(text)
+        cluster.daemons("restart gpu1")
+
+    yield cover
+    for folder in covered:
+        cluster.must(f"umount {folder}")
+    cluster.daemons("restart gpu1")
+
+
+@pytest.fixture
+def standin_work(clean_cluster, monkeypatch):
+    """Lets jobs run standin-work, and makes GPUs count as idle after two seconds."""
+    monkeypatch.setenv("STANDIN_WORK", os.getcwd())
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{cluster.BUILD}/doubles")
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    cluster.settings("idle_after=2s")

@@ -1,11 +1,8 @@
 """Nodes on which a GPU's place in a list, or the number of device files, says little."""
 import os
 import re
-from pathlib import Path
 
-import pytest
-
-from cluster import (BUILD, DIR, NVIDIA_FILES, PLUGIN, START_CUDA, daemons, hold, must, needs_root, run, script, settings,
+from cluster import (BUILD, DIR, NVIDIA_FILES, PLUGIN, START_CUDA, hold, must, needs_root, run, script, settings,
                      variables_of)
 
 pytestmark = needs_root
@@ -19,25 +16,6 @@ def contained(*files):
     return "unshare -m bash " + script(
         "mount -t tmpfs none /dev; mkdir /dev/dri; mknod /dev/null c 1 3",
         *(f"mknod /dev/{name} c 240 {minor}" for minor, name in enumerate(files)), 'exec "$@"', name="enter") + " "
-
-
-@pytest.fixture
-def mounted():
-    """A function that covers a folder of /proc or /sys on gpu1 with one of these files."""
-    covered = []
-
-    def cover(folder, files):
-        must(f"mount -t tmpfs none {folder}")
-        covered.append(folder)
-        for name, text in files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_text(text)
-        daemons("restart gpu1")
-
-    yield cover
-    for folder in covered:
-        must(f"umount {folder}")
-    daemons("restart gpu1")
 
 
 def test_mig_instances_that_are_listed_by_hand(device_files, reconfigure):

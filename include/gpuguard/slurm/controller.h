@@ -28,6 +28,8 @@ void gg_controller_find_some_ended(const uint32_t *jobs, bool *ended, size_t cou
 struct gg_job_state {
     enum { GG_JOB_UNANSWERED, GG_JOB_UNKNOWN, GG_JOB_WAITING, GG_JOB_RUNNING, GG_JOB_OVER } state;
     uint32_t id;
+    uint32_t leader; /* of a heterogeneous job, and else 0 */
+    uint32_t component;
     uint32_t user;
     char first_node[256];
     char cluster[128]; /* the one that was asked */

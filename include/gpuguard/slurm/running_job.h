@@ -5,6 +5,7 @@
 
 struct gg_running_job {
     bool is_running; /* and neither suspended nor ending */
+    bool is_batch;
     bool is_heterogeneous;
     bool asked_for_gpus; /* and did not only get them with whole nodes */
     uint64_t start;
@@ -24,10 +25,11 @@ bool gg_controller_running_job(uint32_t job, const char *node, struct gg_running
 /* The type in a request such as gres/gpu:a100:2, or an empty span. Pure. */
 struct gg_span gg_requested_gpu_type(const char *tres);
 
-/* Prints `text` in the job's output, or on the terminal of its srun or salloc. */
+/* Prints `text` in the job's output, or on the terminal of its srun or salloc, unless that
+ * has --quiet. */
 bool gg_controller_notify(uint32_t job, const char *text);
-/* Cancels this one job, also if it is the first task of an array. */
-bool gg_controller_cancel(uint32_t job);
+/* It goes by the name: one task of an array has the id that stands for them all. */
+bool gg_controller_cancel(const struct gg_running_job *job);
 
 /* The nodes of a job on which no step has been seen yet. */
 struct gg_stepless_nodes {

@@ -1,0 +1,213 @@
+"""What a user hears of idle GPUs, and what the site's log gets."""
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from cluster import batch, finish, must, run, settings, start, state_dir, wait_for
+from installed import needs_tools
+from measured import ON_GPU1, WAIT, Job, await_usage, codes_in, events
+
+pytestmark = pytest.mark.usefixtures("standin_work")
+
+
+def test_gpus_under_sleep(syslog):
+    job = Job(f"{ON_GPU1} --gres=gpu:4")
+    assert "cuda:0 to cuda:3 of job" in job.await_code("gpus-idle") and "ever opened CUDA" in job.output
+    job.await_seconds(5)
+    assert "this job held 4 GPUs for" in job.stop() and "and used none" in job.output
+    assert job.codes == ["gpus-idle", "gpus-unused"]
+    lines = syslog()
+    (warning,), (total,) = events(lines, "gpus-idle"), events(lines, "gpu-usage")
+    assert (warning["job"], warning["cause"], warning["mode"]) == (str(job.id), "never-opened", "warn")
+    assert (total["node"], total["gpus"], total["partition"], total["outcome"]) == ("gpu1", "4", "gpu", "passed")
+    assert int(total["held_seconds"]) >= 20 and total["user"] == must("id -un")
+    assert abs(int(total["idle_seconds"]) + int(total["unmeasured_seconds"]) - int(total["held_seconds"])) <= 1
+    assert not list(state_dir("gpu1").glob(f"usage-{job.id}"))
+
+
+def test_a_job_that_works_hears_nothing(syslog):
+    job = Job(f"{ON_GPU1} --gres=gpu:2", "standin-work 0,1 90 stop")
+    job.await_measured(4)
+    assert job.stop() == ""
+    (total,) = events(syslog(), "gpu-usage")
+    assert total["idle_seconds"] == "0" and "cause" not in total
+
+
+def test_one_process_for_four_gpus():
+    job = Job(f"{ON_GPU1} --gres=gpu:a100:4", "standin-work 0 91 stop")
+    assert "cuda:1 to cuda:3 were never opened: one standin-work process ran, and it used cuda:0." in job.await_code("gpus-idle")
+    summary = job.stop().partition("gpuguard: warning: this job")[2]
+    assert "used only 1 [gpus-unused]" in summary and re.search(r"cuda:0 .*█+  \d\d% busy, at most 31 GiB of 40 GiB", summary)
+    advice = re.search(r"Ask for (\S+) instead", summary)[1]
+    assert advice == "--gres=gpu:a100:1" and run(f"sbatch --test-only -p gpu {advice} --wrap true").status == 0
+
+
+def test_a_narrowed_list():
+    job = Job(f"{ON_GPU1} --gres=gpu:2", "CUDA_VISIBLE_DEVICES=0 standin-work 0 91 stop")
+    assert "ran with CUDA_VISIBLE_DEVICES=0, which hides it" in job.await_code("gpus-idle")
+
+
+@needs_tools("pytorch")
+def test_a_cpu_only_pytorch():
+    python = Path(os.environ["GPUGUARD_TOOLS"], "bin/python")
+    Path("train.py").write_text("import os, time, torch\nopen('ready', 'w')\nwhile not os.path.exists('stop'): time.sleep(0.1)")
+    job = Job(f"{ON_GPU1} -G1", f"exec {python} train.py")
+    wait_for(Path("ready").exists, 300)
+    await_usage(job.id, lambda usage: usage["cause"] == "cpu-only-build" and usage["gpus"][0]["measured_seconds"] > 2)
+    assert "PyTorch is a CPU-only build" in job.stop().partition("[gpus-unused]")[2]
+
+
+def test_each_spell_is_told_once_and_three_at_most():
+    phases = " ".join(f"90 1 0 go{number}" for number in range(4))
+    job = Job(f"{ON_GPU1} -G1", f"standin-work 0 90 measured {phases}")
+    job.await_measured(1)
+    Path("measured").touch()
+    for spell in range(4):
+        await_usage(job.id, lambda usage: usage["gpus"][0]["idle_now_seconds"] >= 3)
+        assert job.await_code("gpus-idle", min(spell + 1, 3)).count("holds 31 GiB of memory on cuda:0") == min(spell + 1, 3)
+        Path(f"go{spell}").touch()
+        if spell < 3:
+            await_usage(job.id, lambda usage: usage["gpus"][0]["idle_now_seconds"] < 3)
+    job.await_end()
+    assert job.codes.count("gpus-idle") == 3
+
+
+def test_a_rank_that_has_died():
+    job = Job(f"{ON_GPU1} --gres=gpu:2", "standin-work 0 99 stop &", "standin-work 1 99 die", "wait")
+    await_usage(job.id, lambda usage: all(gpu["processes"] for gpu in usage["gpus"]))
+    Path("die").touch()
+    assert "The process that used cuda:1 has ended" in job.await_code("gpus-idle")
+
+
+def test_bursts_between_samples_are_use():
+    settings("idle_after=4s")
+    job = Job(f"{ON_GPU1} -G1", "until [ -e stop ]; do touch gpu1.0.burst; sleep 1; done")
+    assert job.await_measured(7)["gpus"][0]["has_worked"]
+    job.stop()
+    assert "gpus-idle" not in job.codes
+
+
+def test_gpus_that_wait_for_a_busy_cpu():
+    # Nothing confines the job to its one CPU, so a few loops usually fill one even on a busy machine.
+    job = Job(f"{ON_GPU1} -G1 -c1", *["nice -n -20 sh -c 'until [ -e stop ]; do :; done' 2>/dev/null &"] * 4,
+              "standin-work 0 15 stop", "wait; times >spent; echo $SECONDS >>spent")
+    job.await_measured(6)
+    job.stop()
+    *times, lasted = Path("spent").read_text().split()
+    if sum(60 * int(time.split("m")[0]) + float(time.split("m")[1][:-1]) for time in times) < 1.1 * int(lasted):
+        pytest.skip("the machine was too busy to give the job a whole CPU")
+    assert "mostly waiting [gpus-unused]" in job.output and "--cpus-per-task" in job.output
+
+
+@pytest.mark.parametrize("launch", ["", "srun -N1 -n1 "], ids=["no srun", "one node"])
+def test_a_node_without_a_step(launch):
+    job = Job("-p gpu -N2 --gres=gpu:1", f"{launch}standin-work 0 90 stop")
+    assert "has held GPUs on gpu2" in job.await_code("gpus-idle")
+    assert "used only 1 of the nodes [gpus-unused]" in job.stop() and "Ask for --nodes=1" in job.output
+
+
+def test_a_node_that_ssh_may_have_reached_is_not_called_unused():
+    os.symlink("/bin/sleep", "ssh")
+    job = Job("-p gpu -N2 --gres=gpu:1", "./ssh 600 &", "standin-work 0 90 stop", "kill %1")
+    job.await_measured(4)
+    job.stop()
+    assert job.codes == []
+
+
+def test_every_node_with_a_step_is_measured_and_logs_once(syslog):
+    job = Job("-p gpu -N2 --gres=gpu:1", f"srun bash -c '[ $SLURM_NODEID = 1 ] || standin-work 0 90 stop; {WAIT}'")
+    assert "on gpu2 has done no work" in job.await_code("gpus-idle")
+    shown = must(f"gpuguard usage {job.id}")
+    assert re.search(r"(?s)^gpu1: 1 GPU.*at work.*\ngpu2: 1 GPU.*idle for", shown), shown
+    assert "1 GPU on gpu2" in job.stop() and "No step" not in job.output
+    totals = {event["node"]: int(event["idle_seconds"]) for event in events(syslog(), "gpu-usage")}
+    assert totals["gpu1"] == 0 and totals["gpu2"] >= 2 and len(totals) == 2
+
+
+def test_steps_of_a_script_share_one_measuring(syslog):
+    job = Job(f"{ON_GPU1} --gres=gpu:2", "for step in 1 2 3; do srun standin-work 0,1 90 1.3; done", "srun true")
+    assert job.await_end() == "" and len(events(syslog(), "gpu-usage")) == 1
+
+
+def test_the_tasks_of_an_array_are_measured_apart():
+    job = Job(f"{ON_GPU1} -G1 --array=0-1 -o out.%a",
+              f"[ $SLURM_ARRAY_TASK_ID = 1 ] || standin-work $CUDA_VISIBLE_DEVICES 90 stop; {WAIT}")
+    wait_for(lambda: Path("out.1").exists() and "[gpus-idle]" in Path("out.1").read_text())
+    await_usage(f"{job.id}_0", lambda usage: usage["gpus"][0]["measured_seconds"] > 2)
+    job.stop()
+    assert f"gpuguard usage {job.id}_1 shows" in Path("out.1").read_text() and Path("out.0").read_text() == ""
+
+
+@pytest.mark.parametrize("client", [f"srun {ON_GPU1} -G1", f"salloc {ON_GPU1} -G1 srun", f"srun --pty {ON_GPU1} -G1"])
+def test_the_terminal_hears_of_it(client):
+    process = start(f"script -qefc \"{client} bash -c '{WAIT}'\" terminal")
+    wait_for(lambda: Path("terminal").exists() and "[gpus-idle]" in Path("terminal").read_text())
+    Path("stop").touch()
+    process.wait(60)
+    assert finish(process).status == 0 and codes_in(Path("terminal").read_text()) == ["gpus-idle", "gpus-unused"]
+
+
+def test_the_steps_of_an_allocation_continue_one_history(syslog):
+    job = re.search(r"allocation (\d+)", run(f"salloc --no-shell {ON_GPU1} -G1").err)[1]
+    measured = []
+    for number in range(2):
+        step = start(f"srun --jobid={job} standin-work 0 50 stop{number}")
+        goal = 1 + sum(measured)
+        usage = await_usage(job, lambda usage: usage["gpus"][0]["measured_seconds"] > goal and usage["gpus"][0]["processes"])
+        measured.append(usage["gpus"][0]["measured_seconds"] + 2)
+        Path(f"stop{number}").touch()
+        assert finish(step).codes == []
+    between = await_usage(job, lambda usage: usage["gpus"][0]["state"] == "unmeasured")
+    assert "no step" in between["gpus"][0]["why_unmeasured"]
+    assert [event.get("part") for event in events(syslog(), "gpu-usage")][:1] == [None]
+
+    must(f"scancel {job}; touch -d '2 hours ago' {state_dir('gpu1')}/usage-{job}")
+    batch(f"{ON_GPU1} -G1 --wrap 'until gpuguard usage | grep -q busy; do sleep 0.2; done'")
+    assert not (state_dir("gpu1") / f"usage-{job}").exists()
+
+
+@pytest.mark.parametrize("mode", ["log", "off"])
+def test_a_site_that_only_logs_or_does_not_measure(mode, syslog):
+    settings(f"idle=cpu:warn,{mode} idle_after=2s")
+    job = Job(f"{ON_GPU1} -G1", "sleep 4", "gpuguard usage >shown", WAIT, STANDIN_HANDLES=os.path.abspath("handles"))
+    if mode == "log":
+        await_usage(job.id, lambda usage: usage["gpus"][0]["idle_now_seconds"] > 2)
+    assert job.stop() == ""
+    assert len(events(syslog(), "gpu-usage")) == (mode == "log") == Path("handles").exists()
+    assert ("idle=off" in Path("shown").read_text()) == (mode == "off")
+
+
+def test_usage_inside_the_job_in_both_alphabets():
+    job = Job(f"{ON_GPU1} -G1", "standin-work 0 100 stop &", "until gpuguard usage | grep -q holds; do sleep 0.2; done",
+              "gpuguard usage >utf8; LC_ALL=C gpuguard usage >ascii; gpuguard usage --json >json", "touch stop; wait")
+    job.await_end()
+    assert "█" in Path("utf8").read_text() and re.search(r"cuda:0  \S*#", Path("ascii").read_bytes().decode("ascii"))
+    (node,) = json.loads(Path("json").read_text())["nodes"]
+    assert (node["node"], node["gpus"][0]["state"], node["gpus"][0]["processes"][0]["used_mib"]) == ("gpu1", "working", 31744)
+
+
+def test_a_processes_name_stays_text():
+    Path("named.py").write_text("import ctypes, os, time\nctypes.CDLL(None).prctl(15, b'a\\x1b[2J\"\\n) b', 0, 0, 0)\n"
+                                "open(f'gpu1.0.{os.getpid()}', 'w').write('0 500')\ntime.sleep(600)")
+    job = Job(f"{ON_GPU1} -G1", f"{sys.executable} named.py")
+    usage = await_usage(job.id, lambda usage: usage["gpus"][0]["processes"] and usage["gpus"][0]["idle_now_seconds"] > 2)
+    assert usage["gpus"][0]["processes"][0]["name"] == 'a\x1b[2J"\n) b'
+    for text in (must(f"gpuguard usage {job.id}"), job.await_code("gpus-idle")):
+        assert "\x1b" not in text
+
+
+@pytest.mark.parametrize("command, message", [
+    ("gpuguard usage", "outside a job"), ("gpuguard usage 999999", "999999"), ("srun gpuguard usage", "holds no GPU"),
+    ("salloc -Q gpuguard usage", "holds no GPU")])
+def test_usage_says_why_it_cannot_answer(command, message):
+    result = run(command)
+    assert result.status == 2 and message in result.err
+
+
+def test_usage_before_the_first_sample():
+    settings()
+    assert "when a step of the job has run on this node for 10 s" in must(f"srun {ON_GPU1} -G1 gpuguard usage")

@@ -1,0 +1,131 @@
+"""A measured job runs and ends as any other."""
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from cluster import (BUILD, DIR, NOBODY, finish, must, needs_isolation, needs_root, run, settings, start, state, stepds,
+                     wait_for)
+from measured import ON_GPU1, WAIT, Job, await_usage, meters
+
+pytestmark = [pytest.mark.usefixtures("standin_work"), needs_isolation]
+AWAIT_SAMPLE = "until gpuguard usage | grep -q busy; do sleep 0.2; done"
+
+
+def test_status_stdout_and_wait_are_as_without_it(keyword):
+    settings("idle_after=2s", keyword)
+    idle = "until gpuguard usage | grep -q \"idle for [3-9] s\"; do sleep 0.2; done"
+    result = run(f"srun {ON_GPU1} -G1 -n2 bash -c '{idle}; sleep 1 & wait; echo out; exit 7'")
+    assert (result.status, result.out) == (7, "out\nout\n")
+    assert result.codes == ["gpus-idle", "gpus-unused"]
+
+
+def test_a_task_gets_no_descriptor_or_blocked_signal_of_ours():
+    command = f"srun {ON_GPU1} -G1 sh -c 'grep -E \"^Sig(Blk|Ign)\" /proc/self/status; exec ls /proc/self/fd'"
+    measured = must(command)
+    settings("idle=off")
+    assert measured == must(command)
+
+
+@pytest.mark.parametrize("proctrack", ["linuxproc", "pgid"])
+def test_the_jobs_signals_do_not_end_the_measuring(proctrack, reconfigure):
+    if proctrack != "linuxproc":
+        reconfigure(replace=[("linuxproc", proctrack)])
+    job = Job(f"{ON_GPU1} -G1", "trap 'echo caught >>signals' USR1 TERM INT HUP", WAIT)
+    job.await_measured(1)
+    before = meters()
+    for number, name in enumerate(("USR1", "TERM", "INT", "HUP")):
+        must(f"scancel --full -s {name} {job.id}")
+        wait_for(lambda: Path("signals").exists() and Path("signals").read_text().count("caught") > number)
+    assert len(before) == 2 and meters() == before
+
+
+@pytest.mark.parametrize("proctrack", ["linuxproc", "pgid"])
+@pytest.mark.parametrize("fault", ["", "nvml-hang"])
+def test_nothing_is_left_when_the_epilog_runs(proctrack, fault, reconfigure):
+    epilog = DIR / "epilog"
+    epilog.write_text(f"#!/bin/sh\ngrep -ls libnvidia-ml /proc/[0-9]*/maps >>{os.getcwd()}/left\n"
+                      f"echo $SLURM_JOB_ID >>{os.getcwd()}/epilogs\n")
+    epilog.chmod(0o755)
+    reconfigure(f"Epilog={epilog}", replace=[("linuxproc", proctrack)])
+    handles = os.path.abspath("calls")
+    for ending in ("exit", "scancel"):
+        job = Job(f"{ON_GPU1} -G1", STANDIN_FAULT=fault, STANDIN_WITNESS=handles + ending)
+        wait_for(Path(handles + ending).exists)
+        must("touch stop" if ending == "exit" else f"scancel {job.id}")
+        job.await_end()
+        must("rm -f stop")
+        assert str(job.id) in Path("epilogs").read_text().split()
+    assert Path("left").read_text() == "" and meters() == []
+
+
+def test_nothing_is_left_when_slurmstepd_is_killed():
+    job = Job(f"{ON_GPU1} -G1")
+    job.await_measured(1)
+    wait_for(lambda: len(stepds(job.id)) == 1)
+    os.kill(stepds(job.id)[0], signal.SIGKILL)
+    wait_for(lambda: meters() == [])
+    Path("stop").touch()
+
+
+def test_a_short_job_never_wakes_the_driver():
+    settings()
+    witness = os.path.abspath("woken")
+    assert run(f"srun {ON_GPU1} -G1 sleep 1.5", STANDIN_WITNESS=witness).codes == []
+    assert not Path(witness).exists()
+
+
+def test_a_cpu_job_starts_no_thread_and_no_meter():
+    def threads(flags):
+        return int(must(f"srun {flags} sh -c 'sleep 1.5; ls /proc/$PPID/task | wc -l'"))
+    assert threads("-p gpu -G1") == threads("-p cpu") + 1
+
+
+def test_a_meter_that_is_killed_is_replaced():
+    job = Job(f"{ON_GPU1} -G1")
+    first = job.await_measured(2)["gpus"][0]["measured_seconds"]
+    os.kill(min(meters()), signal.SIGKILL)
+    await_usage(job.id, lambda usage: usage["gpus"][0]["measured_seconds"] > first + 2)
+    assert "used none" not in job.stop() and state(job.id) == "COMPLETED" and job.codes.count("gpus-idle") == 1
+
+
+def test_a_meter_that_is_stopped_does_not_hold_the_job():
+    job = Job(f"{ON_GPU1} -G1")
+    job.await_measured(1)
+    for pid in meters():
+        os.kill(pid, signal.SIGSTOP)
+    job.stop()
+    assert state(job.id) == "COMPLETED" and meters() == []
+
+
+def test_many_steps_at_once_have_one_meter():
+    steps = " ".join([f"srun --overlap bash -c '{WAIT}' &"] * 6)
+    process = start(f"salloc -Q {ON_GPU1} -G1 bash -c \"{steps} wait\"")
+    wait_for(lambda: len(stepds()) >= 6 and meters())
+    await_usage(must("squeue -ho %A"), lambda usage: usage["gpus"][0]["measured_seconds"] > 3)
+    assert len(meters()) == 2
+    Path("stop").touch()
+    assert finish(process).codes.count("gpus-unused") == 1
+
+
+def test_an_mpi_launch_is_as_without_it():
+    probe = f"bash -c '{AWAIT_SAMPLE}; printf \"cmd=init pmi_version=1 pmi_subversion=1\\n\" >&$PMI_FD; head -n1 <&$PMI_FD; "
+    result = run(f"srun --mpi=pmi2 -p gpu -N2 --gres=gpu:1 {probe}printf \"cmd=finalize\\n\" >&$PMI_FD; head -n1 <&$PMI_FD'")
+    assert result.status == 0 and result.out.count("cmd=response_to_init rc=0") == 2, result
+
+
+@needs_root
+def test_the_driver_is_asked_as_the_user_and_never_by_slurmstepd():
+    must(f"cp -r {BUILD}/doubles . && chmod -R a+rX doubles")
+    job = Job(f"{ON_GPU1} -G1", prefix=NOBODY, LD_LIBRARY_PATH=os.path.abspath("doubles"))
+    job.await_code("gpus-idle")
+    holders = must("grep -ls libnvidia-ml /proc/[0-9]*/maps || true").split()
+    assert [Path(path).with_name("comm").read_text() for path in holders] == ["gpuguard-sample\n"]
+    for pid in meters():
+        status = Path(f"/proc/{pid}/status").read_text()
+        assert re.search(r"Uid:(\t65534){4}\nGid:(\t65534){4}\n", status) and re.search(r"CapPrm:\t0+\n", status)
+        assert not re.search(r"Groups:.*\b0\b", status)
+        assert all(re.match("socket:|/dev/null", os.readlink(link)) for link in Path(f"/proc/{pid}/fd").iterdir())
+    assert b"STANDIN" not in Path(f"/proc/{min(meters())}/environ").read_bytes()

@@ -1,0 +1,133 @@
+"""Measuring on shared GPUs, MIG, AMD's GPUs, under cgroups, and with a driver that fails."""
+import os
+from pathlib import Path
+
+import pytest
+
+from cluster import DIR, NVIDIA_FILES, RELEASE, allocate, must, needs_root, settings, state, wait_for
+from measured import ON_GPU1, WAIT, Job, await_usage, events
+
+pytestmark = pytest.mark.usefixtures("standin_work")
+needs_cgroups = pytest.mark.skipif(
+    not os.access("/sys/fs/cgroup/freezer/tasks", os.W_OK) or RELEASE > (25, 5),
+    reason="needs writable cgroup v1 controllers, and a Slurm that uses them")
+
+
+def states(usage):
+    return [gpu["state"] for gpu in usage["gpus"]]
+
+
+@pytest.mark.parametrize("name, count, request_count", [("shard", 4, 1), ("mps", 200, 30)])
+def test_a_neighbours_work_is_not_the_jobs(name, count, request_count, reconfigure, syslog):
+    reconfigure(replace=[("GresTypes=gpu", f"GresTypes=gpu,{name}"), ("gpu:v100:2", f"gpu:v100:1,{name}:{count}"),
+                         ("gpu[0-1]\n", f"gpu0\nNodeName=gpu2 Name={name} Count={count}\n")])
+    flags = f"-p gpu -w gpu2 --gres={name}:{request_count}"
+    busy, idle = Job(flags, "standin-work 0 80 stop"), Job(flags, "standin-work 0 0 stop")
+    blind = Job(flags, "standin-work 0 0 stop", STANDIN_LOAD="whole")
+    assert "holds 31 GiB" in idle.await_code("gpus-idle")
+    assert states(busy.await_measured(3)) == ["working"]
+    assert "does not say which job" in blind.await_seconds(4)["gpus"][0]["why_unmeasured"]
+    assert "held a share of a GPU" in idle.stop() and (busy.stop(), blind.stop()) == ("", "")
+    assert [event["shared"] for event in events(syslog(), "gpu-usage")] == ["yes"] * 3
+
+
+def test_without_a_load_figure_only_a_gpu_that_nobody_opened_is_idle():
+    job = Job(f"{ON_GPU1} --gres=gpu:2", "standin-work 0 0 stop", STANDIN_LOAD="none")
+    assert "warning: cuda:1 of job" in job.await_code("gpus-idle")
+    usage = job.await_seconds(3)
+    assert states(usage) == ["unmeasured", "idle"] and "MIG" in usage["gpus"][0]["why_unmeasured"]
+
+
+@needs_root
+def test_mig_instances_are_found_by_their_uuids(reconfigure):
+    if RELEASE < (26, 5):
+        # Only AutoDetect gives UUIDs, so this job gets Slurm's numbers and a list of its own.
+        reconfigure(replace=[(" Name=gpu ", " Name=gpu Flags=amd_gpu_env ")])
+    job = Job(f"{ON_GPU1} --gres=gpu:2", "standin-work 5 0 stop", STANDIN_MIG="2", CUDA_VISIBLE_DEVICES="MIG-b5b5,MIG-b6b6")
+    assert "warning: cuda:1 of job" in job.await_code("gpus-idle")
+    assert job.await_seconds(3)["gpus"][0]["processes"]
+
+
+def test_a_driver_without_a_history_is_asked_more_often():
+    settings("idle_after=6s")
+    job = Job(f"{ON_GPU1} -G1", "until [ -e stop ]; do standin-work 0 90 0.3; sleep 0.9; done", STANDIN_LOAD="instant")
+    assert job.await_measured(9)["gpus"][0]["has_worked"] and job.codes == []
+
+
+@needs_root
+def test_amd_gpus_need_no_library(device_files, mounted, reconfigure):
+    device_files("kfd", *(f"dri/renderD{n}" for n in range(128, 132)))
+    reconfigure(replace=[(" Name=gpu ", " Name=gpu Flags=amd_gpu_env ")])
+    files = {f"kfd/kfd/topology/nodes/{node}/properties": f"drm_render_minor {minor}\n"
+             for node, minor in enumerate((0, 131, 130, 129, 128))}
+    for minor, percent in ((131, 77), (130, 0)):
+        files.update({f"drm/renderD{minor}/device/{name}": f"{value}\n" for name, value in (
+            ("gpu_busy_percent", percent), ("mem_info_vram_used", 2 << 30), ("mem_info_vram_total", 64 << 30),
+            ("product_name", "Instinct MI210"))})
+    mounted("/sys/class", files)
+    job = Job(f"{ON_GPU1} --gres=gpu:3", LD_LIBRARY_PATH="")
+    assert "warning: cuda:1 of job" in job.await_code("gpus-idle")
+    usage = job.await_seconds(3)
+    assert states(usage) == ["working", "idle", "unmeasured"]
+    assert [usage["gpus"][0][key] for key in ("model", "busy_percent", "used_mib")] == ["Instinct MI210", 77, 2048]
+
+
+@pytest.mark.parametrize("variables, why", [
+    ({"LD_LIBRARY_PATH": ""}, "libnvidia-ml.so.1 was not found"), ({"STANDIN_ERROR": "803"}, "answers with an error"),
+    ({"STANDIN_NVML": "15", "STANDIN_OPEN": "15"}, "answers with an error"), ({"STANDIN_STALL": "crash"}, "crashed"),
+    ({"STANDIN_FAULT": "nvml-hang"}, "does not answer")])
+def test_usage_says_why_a_gpu_is_not_measured(variables, why, syslog):
+    settings("idle_after=2s probe_timeout=1")
+    job = Job(f"{ON_GPU1} -G1", **variables)
+    job.await_seconds(3)
+    assert why in must(f"gpuguard usage {job.id}") and job.stop() == ""
+    (total,) = events(syslog(), "gpu-usage")
+    assert (total["idle_seconds"], total["unmeasured_seconds"]) == ("0", total["held_seconds"])
+
+
+def test_no_neighbours_gpu_is_woken():
+    allocate(f"{ON_GPU1} --gres=gpu:2")
+    job = Job(f"{ON_GPU1} -G1", STANDIN_HANDLES=os.path.abspath("handles"))
+    job.await_measured(2)
+    assert Path("handles").read_text() == "GPU 2\n"
+
+
+@pytest.fixture
+def cgroup_site(device_files, reconfigure):
+    device_files(*NVIDIA_FILES)
+    reconfigure("PrologFlags=Contain", cgroup_conf="CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n",
+                replace=[("task/none", "task/cgroup"), ("linuxproc", "cgroup"), (f"{DIR}/dev/gpu", "/dev/nvidia")])
+
+
+@needs_root
+@needs_cgroups
+def test_under_a_device_cgroup_each_task_has_one_gpu(cgroup_site, syslog):
+    allocate(f"{ON_GPU1} --gres=gpu:2")
+    job = Job(f"{ON_GPU1} -n2 --gpus-per-task=1", f"srun bash -c '[ $SLURM_PROCID = 0 ] || standin-work 3 90 stop; {WAIT}'")
+    assert "warning: cuda:0 of job" in job.await_code("gpus-idle") and states(job.await_seconds(3)) == ["idle", "working"]
+    job.stop()
+    assert [event["job"] for event in events(syslog(), "gpu-usage")] == [str(job.id)]
+
+
+@needs_root
+@needs_cgroups
+def test_a_frozen_job_is_not_idle(cgroup_site):
+    settings("idle=enforce idle_after=6s idle_limit=8s")
+    job = Job(f"{ON_GPU1} -G1", "exec sleep 600")
+    job.await_measured(1)
+    must(f"scontrol suspend {job.id}; sleep 12; scontrol resume {job.id}")
+    assert job.await_measured(1)["held_seconds"] < 11 and state(job.id) == "RUNNING"
+
+
+@needs_root
+@needs_cgroups
+def test_the_extern_step_measures_between_an_allocations_steps(cgroup_site, syslog):
+    job = allocate(f"{ON_GPU1} -G1")
+    for _ in range(2):
+        must(f"srun --jobid={job} sleep 2")
+    before = await_usage(job, lambda usage: True)["held_seconds"]
+    assert await_usage(job, lambda usage: usage["held_seconds"] > before + 2)["gpus"][0]["state"] == "idle"
+    must(f"scancel {job}")
+    lines = []
+    wait_for(lambda: lines.extend(syslog()) or not must("squeue -h"))
+    assert len(events(lines + syslog(), "gpu-usage")) == 1

@@ -1,0 +1,176 @@
+#include "usage_traces.h"
+
+static const char *warning_of(const struct trace *trace, uint64_t idle)
+{
+    struct gg_findings findings = {0};
+    struct gg_idle_rules rules = rules_of(trace);
+    gg_add_idle_warning(&trace->history, &rules, &trace->job, idle, &findings);
+    return text_of(&findings);
+}
+
+START_TEST(the_summary_of_one_process_on_four_gpus)
+{
+    struct trace *trace = new_trace(4, GG_WARN);
+    play(trace, 6 * HOURS + 10 * MINUTES, "W...");
+    ck_assert_str_eq(
+        summary_of(trace),
+        "gpuguard: warning: this job held 4 GPUs for 6 h 10 min, and used only 1 [gpus-unused]\n"
+        "  cuda:0  ██████████████████  91% busy, at most 31 GiB of 40 GiB\n"
+        "  cuda:1 to cuda:3 were never opened: one python process ran, and it used cuda:0.\n"
+        "  Ask for --gres=gpu:1 instead, or start one process for each GPU.\n");
+    trace->history.evidence.writes_utf8 = false;
+    ASSERT_HAS(summary_of(trace), "cuda:0  ##################  91%");
+}
+END_TEST
+
+START_TEST(the_request_keeps_the_type_and_the_sites_caps)
+{
+    struct trace *trace = new_trace(4, GG_WARN);
+    trace->job.gpu_type = "a100";
+    trace->policy.max_cpus_per_gpu = 1;
+    trace->policy.max_mb_per_gpu = 1000;
+    play(trace, HOURS, "W.W.");
+    ASSERT_HAS(summary_of(trace),
+               "\n  Ask for --gres=gpu:a100:2, at most 2 CPUs, at most --mem=2000M instead.\n");
+    ck_assert_ptr_null(strstr(summary_of(trace), "never opened"));
+}
+END_TEST
+
+static const struct {
+    const char *gpus;
+    struct gg_job_activity activity;
+    enum gg_cause cause;
+    const char *words;
+} causes[] = {
+#define NARROW(count)                                                                              \
+    .has_narrow_list = true, .narrow_count = (count), .narrow_list = "LIST=0",                     \
+    .narrow_program = "a\033"
+    {"..", {.process_count = 1}, GG_CAUSE_NEVER_OPENED, "ever opened CUDA on these GPUs"},
+    {"..", {.process_count = 0}, GG_CAUSE_NO_STEP, "No program of the job has run on gpu1"},
+    {"..", {.process_count = 1, .has_cpu_only_torch = true}, GG_CAUSE_CPU_ONLY_BUILD, "CPU-only"},
+    {"W.", {.process_count = 1, .has_cpu_only_torch = true}, GG_CAUSE_ONE_PROCESS, "one python"},
+    {"W.", {.process_count = 1, NARROW(1)}, GG_CAUSE_LIST_NARROWED, "a\\x1b ran with LIST=0"},
+    {"..", {.process_count = 1, NARROW(0)}, GG_CAUSE_LIST_NARROWED, "hides them"},
+    {"..", {.process_count = 1, NARROW(1)}, GG_CAUSE_NEVER_OPENED, "ever opened CUDA"},
+    {"m.", {.process_count = 1}, GG_CAUSE_MEMORY_HELD, "forgotten notebook"},
+    {"WW.", {.process_count = 2}, GG_CAUSE_NONE, "[gpus-idle]\n  gpuguard usage 7 shows more"},
+};
+
+START_TEST(a_cause_needs_evidence)
+{
+    struct trace *trace = new_trace((unsigned)strlen(causes[_i].gpus), GG_WARN);
+    trace->activity = causes[_i].activity;
+    play(trace, HOURS, causes[_i].gpus);
+    ck_assert_int_eq(gg_idle_cause(&trace->history, trace->warned_of), causes[_i].cause);
+    ASSERT_HAS(warning_of(trace, trace->warned_of), causes[_i].words);
+    ck_assert((gg_cause_name(causes[_i].cause) == NULL) == (causes[_i].cause == GG_CAUSE_NONE));
+}
+END_TEST
+
+START_TEST(after_a_blind_moment_nobody_can_say_never)
+{
+    struct trace *trace = new_trace(1, GG_WARN);
+    play(trace, STEP_SECONDS, "?");
+    play(trace, HOURS, ".");
+    ck_assert(trace->warnings == 1 && gg_idle_cause(&trace->history, 1) == GG_CAUSE_NONE);
+}
+END_TEST
+
+static const struct {
+    const char *gpus;
+    unsigned cpu_percent;
+    bool is_waiting;
+} loads[] = {
+    {"ww", 100, true}, {"ww", 91, true}, {"ww", 80, false}, {"WW", 100, false}, {"Ww", 100, false}};
+
+START_TEST(more_cpus_are_advised_only_when_all_are_busy)
+{
+    struct trace *trace = new_trace(2, GG_WARN);
+    trace->activity.cpu_ms = loads[_i].cpu_percent * JOB_CPUS * STEP_SECONDS * 10;
+    play(trace, HOURS, loads[_i].gpus);
+    ck_assert_uint_eq(trace->warnings, 0);
+    if (loads[_i].is_waiting)
+        ASSERT_HAS(summary_of(trace),
+                   "CPUs (4) were busy all the time. Ask for more with --cpus-per-task");
+    else
+        ck_assert_str_eq(summary_of(trace), "");
+}
+END_TEST
+
+START_TEST(nodes_without_a_step)
+{
+    struct trace *trace = new_trace(2, GG_WARN);
+    trace->job.node_count = 4;
+    trace->job.stepless_nodes = "gpu[2-4]";
+    trace->job.stepless_count = 3;
+    play(trace, HOURS, _i ? "W." : "WW");
+    ASSERT_HAS(summary_of(trace), "No step was seen on gpu[2-4]");
+    ASSERT_HAS(summary_of(trace),
+               _i ? "Ask for --nodes=1 --gres=gpu:1 instead" : "Ask for --nodes=1 instead");
+    ASSERT_HAS(warning_of(trace, 0),
+               "has held GPUs on gpu[2-4] for 1 h, and has started nothing there [gpus-idle]");
+}
+END_TEST
+
+START_TEST(a_summary_between_steps_says_what_it_does_not_know)
+{
+    struct trace *trace = new_trace(1, GG_WARN);
+    trace->job.sees_end = false;
+    gg_history_add_gap(&trace->history, 1000ULL * HOURS);
+    play(trace, HOURS, ".");
+    ASSERT_HAS(summary_of(trace), "until now this job held 1 GPU for 2 h");
+    ASSERT_HAS(summary_of(trace), "Only 1 h of that time was measured");
+    ASSERT_HAS(summary_of(trace), "later steps");
+}
+END_TEST
+
+START_TEST(the_limit_is_announced_and_explained)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    struct gg_findings findings = {0};
+    struct gg_idle_rules rules = rules_of(trace);
+    play(trace, HOURS, ".");
+    ASSERT_HAS(warning_of(trace, 1), "ends a job when all its GPUs have been idle for 2 h");
+    gg_add_limit_finding(&trace->history, &rules, &trace->job, GG_LIMIT_WARN, &findings);
+    ASSERT_HAS(text_of(&findings),
+               "warning: all GPUs of job 7 are idle, and it will be ended in 15 min");
+    trace->job.is_ended = true;
+    ASSERT_HAS(summary_of(trace), "idle for 2 h, which is this site's limit [idle-limit]");
+}
+END_TEST
+
+START_TEST(gpus_are_named_in_ranges)
+{
+    const struct gg_history *history = &new_trace(64, GG_WARN)->history;
+    ck_assert_str_eq(gg_gpu_names(history, 0xED).text,
+                     "cuda:0, cuda:2 and cuda:3, cuda:5 to cuda:7");
+    ck_assert_str_eq(gg_gpu_names(history, UINT64_MAX).text, "cuda:0 to cuda:63");
+    ASSERT_HAS(gg_gpu_names(history, UINT64_MAX / 3).text, "...");
+}
+END_TEST
+
+START_TEST(the_chart_tells_idle_from_unmeasured)
+{
+    char buffer[256];
+    struct gg_text line = GG_TEXT(buffer);
+    struct trace *trace = new_trace(1, GG_WARN);
+    for (const char *sign = "Ww.?"; *sign; sign++)
+        play(trace, 2 * STEP_SECONDS, (char[]){*sign, '\0'});
+    gg_add_gpu_line(&trace->history, 0, false, &line);
+    ck_assert_str_eq(buffer, "cuda:0  ##::__??  35% busy, at most 31 GiB of 40 GiB");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, the_summary_of_one_process_on_four_gpus);
+    tcase_add_test(tests, the_request_keeps_the_type_and_the_sites_caps);
+    ADD_TABLE(tests, a_cause_needs_evidence, causes);
+    tcase_add_test(tests, after_a_blind_moment_nobody_can_say_never);
+    ADD_TABLE(tests, more_cpus_are_advised_only_when_all_are_busy, loads);
+    tcase_add_loop_test(tests, nodes_without_a_step, 0, 2);
+    tcase_add_test(tests, a_summary_between_steps_says_what_it_does_not_know);
+    tcase_add_test(tests, the_limit_is_announced_and_explained);
+    tcase_add_test(tests, gpus_are_named_in_ranges);
+    tcase_add_test(tests, the_chart_tells_idle_from_unmeasured);
+}

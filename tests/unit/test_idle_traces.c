@@ -1,0 +1,292 @@
+#include "usage_traces.h"
+
+#include "gpuguard/usage/record.h"
+
+static uint64_t idle_seconds(const struct trace *trace)
+{
+    return gg_usage_totals_of(&trace->history).idle;
+}
+
+static void assert_left_in_peace(const struct trace *trace)
+{
+    ck_assert_uint_eq(trace->warnings + trace->final_warnings + trace->ended_at_seconds, 0);
+    ck_assert_str_eq(summary_of(trace), "");
+}
+
+START_TEST(steady_work_for_a_week)
+{
+    static struct gg_usage_record record;
+    struct trace *trace = new_trace(4, GG_ENFORCE);
+    play(trace, 7 * 24 * HOURS, "WWWW");
+    assert_left_in_peace(trace);
+    ck_assert_uint_eq(gg_usage_totals_of(&trace->history).held, 4ULL * 7 * 24 * HOURS);
+    ck_assert_uint_eq(idle_seconds(trace), 0);
+    ck_assert_uint_le(gg_history_columns(&trace->history), GG_CHART_COLUMNS);
+    for (unsigned i = 0; i < gg_history_columns(&trace->history); i++)
+        ck_assert_int_eq(gg_column_percent(trace->history.gpus[3].chart[i]), 91);
+    record.format = GG_USAGE_FORMAT;
+    record.history = trace->history;
+    ck_assert(gg_usage_record_make_safe(&record, gg_usage_record_size(&record)));
+}
+END_TEST
+
+START_TEST(bursts_are_use)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    for (int burst = 0; burst < 100; burst++) {
+        play(trace, STEP_SECONDS, "W");
+        play(trace, 15 * MINUTES, "m");
+    }
+    assert_left_in_peace(trace);
+    ck_assert_uint_eq(idle_seconds(trace), 0);
+    ck_assert_int_eq(gg_column_percent(trace->history.gpus[0].chart[3]), 1);
+}
+END_TEST
+
+START_TEST(checkpoint_pauses)
+{
+    struct trace *trace = new_trace(2, GG_ENFORCE);
+    for (int epoch = 0; epoch < 24; epoch++) {
+        play(trace, 50 * MINUTES, "WW");
+        play(trace, 10 * MINUTES, "mm");
+    }
+    assert_left_in_peace(trace);
+}
+END_TEST
+
+START_TEST(long_loading_is_told_once_and_is_no_waste_in_the_end)
+{
+    struct trace *trace = new_trace(2, GG_ENFORCE);
+    play(trace, 20 * MINUTES - STEP_SECONDS, "..");
+    ck_assert_uint_eq(trace->warnings, 0);
+    play(trace, 40 * MINUTES + STEP_SECONDS, "..");
+    play(trace, 6 * HOURS, "WW");
+    ck_assert(trace->warnings == 1 && trace->warned_of == 3 && !trace->final_warnings);
+    ck_assert_uint_eq(idle_seconds(trace), 2ULL * HOURS);
+    ck_assert_str_eq(summary_of(trace), "");
+}
+END_TEST
+
+START_TEST(declared_loading_is_not_told)
+{
+    struct trace *trace = new_trace(2, GG_ENFORCE);
+    trace->quiet_seconds = 3 * HOURS;
+    play(trace, 3 * HOURS - MINUTES, "..");
+    play(trace, HOURS, "WW");
+    assert_left_in_peace(trace);
+    play(trace, 9 * HOURS, "mm");
+    ck_assert_uint_eq(trace->ended_at_seconds, 7 * HOURS - MINUTES + 15 * MINUTES);
+}
+END_TEST
+
+START_TEST(one_rank_dead)
+{
+    struct trace *trace = new_trace(4, GG_ENFORCE);
+    trace->node_rank = (unsigned)_i * 20;
+    play(trace, HOURS, "WWWW");
+    play(trace, 5 * HOURS, "WW.W");
+    ck_assert(trace->warnings == 1 && trace->warned_of == 4 && !trace->final_warnings);
+    ck_assert_int_eq(gg_idle_cause(&trace->history, 4), GG_CAUSE_PROCESS_ENDED);
+    if (trace->node_rank)
+        ck_assert_str_eq(summary_of(trace), "");
+    else
+        ASSERT_HAS(summary_of(trace), "left cuda:2 idle for most of that time [gpus-unused]");
+}
+END_TEST
+
+START_TEST(a_notebook_used_twice_an_hour)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    for (int cell = 0; cell < 16; cell++) {
+        play(trace, MINUTES, "W");
+        play(trace, 29 * MINUTES, "m");
+    }
+    ck_assert(trace->warnings == 3 && !trace->final_warnings && !trace->ended_at_seconds);
+    ck_assert_uint_eq(idle_seconds(trace), 16ULL * 29 * MINUTES);
+    ASSERT_HAS(summary_of(trace), "python (process 100) holds 31 GiB of memory on cuda:0");
+}
+END_TEST
+
+START_TEST(a_large_jobs_later_nodes_keep_the_usual_news_back)
+{
+    struct trace *trace = new_trace(4, GG_WARN);
+    trace->node_rank = (unsigned)_i;
+    play(trace, HOURS, "W...");
+    play(trace, HOURS, "m...");
+    ck_assert_uint_eq(trace->warnings, ((unsigned[]){2, 1, 1, 0})[_i]);
+}
+END_TEST
+
+START_TEST(the_end_comes_at_the_limit_and_after_notice)
+{
+    struct trace *trace = new_trace(2, _i ? GG_ENFORCE : GG_WARN);
+    play(trace, HOURS, "WW");
+    play(trace, 105 * MINUTES - STEP_SECONDS, "mm");
+    ck_assert_uint_eq(trace->final_warnings, 0);
+    play(trace, 9 * HOURS, "mm");
+    ck_assert_uint_eq(trace->final_warnings, _i);
+    ck_assert_uint_eq(trace->ended_at_seconds, _i ? 3 * HOURS : 0);
+}
+END_TEST
+
+START_TEST(work_or_doubt_starts_the_limit_again)
+{
+    struct trace *trace = new_trace(2, GG_ENFORCE);
+    play(trace, 119 * MINUTES, "..");
+    if (_i == 2)
+        gg_history_add_gap(&trace->history, 1000ULL * STEP_SECONDS);
+    else
+        play(trace, STEP_SECONDS, _i ? ".?" : "w.");
+    play(trace, 119 * MINUTES, "..");
+    ck_assert(trace->final_warnings == 2 && !trace->ended_at_seconds);
+}
+END_TEST
+
+START_TEST(what_is_not_measured_is_never_idle)
+{
+    struct trace *trace = new_trace(2, GG_ENFORCE);
+    play(trace, 9 * HOURS, "W?");
+    assert_left_in_peace(trace);
+    play(trace, 15 * MINUTES, "W.");
+    assert_left_in_peace(trace);
+    struct gg_usage_totals totals = gg_usage_totals_of(&trace->history);
+    ck_assert(totals.idle == 0 && totals.unmeasured == 9ULL * HOURS);
+}
+END_TEST
+
+START_TEST(suspended_time_does_not_count)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    play(trace, 15 * MINUTES, ".");
+    trace->activity.is_suspended = true;
+    play(trace, 9 * HOURS, "W");
+    trace->activity.is_suspended = false;
+    ck_assert(trace->history.held_ms == 15000ULL * MINUTES && !trace->warnings);
+    play(trace, 5 * MINUTES, ".");
+    ck_assert_uint_eq(trace->warnings, 1);
+}
+END_TEST
+
+START_TEST(a_short_job_is_counted_and_not_told)
+{
+    struct trace *trace = new_trace(2, GG_WARN);
+    play(trace, 19 * MINUTES, "W.");
+    assert_left_in_peace(trace);
+    ck_assert_uint_eq(idle_seconds(trace), 19ULL * MINUTES);
+}
+END_TEST
+
+START_TEST(the_load_of_clearing_memory_is_not_the_jobs)
+{
+    static struct gg_sample sample = {
+        .gpus = {{.percent = 100, .had_work = true, .lists_processes = true}}};
+    struct trace *trace = new_trace(1, GG_WARN);
+    gg_history_add(&trace->history, &sample, 10000, 1200000);
+    play(trace, HOURS, ".");
+    ASSERT_HAS(summary_of(trace), "did not use it");
+}
+END_TEST
+
+START_TEST(memory_that_keeps_changing_is_use)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    for (int run = 0; run < 20; run++) {
+        play(trace, 10 * MINUTES, "m");
+        play(trace, 10 * MINUTES, ".");
+    }
+    assert_left_in_peace(trace);
+}
+END_TEST
+
+START_TEST(other_nodes_hold_the_end_back)
+{
+    struct trace *trace = new_trace(1, GG_WARN);
+    play(trace, 5 * HOURS, ".");
+    trace->policy.idle = GG_ENFORCE;
+    struct gg_history *history = &trace->history;
+    struct gg_idle_rules rules = rules_of(trace);
+    ck_assert_int_eq(gg_limit_step(history, &rules, 1000ULL * HOURS), GG_LIMIT_NOT_NEAR);
+    gg_limit_postpone(history, &rules, 1000ULL * HOURS);
+    ck_assert_uint_eq(history->next_inquiry_at_ms - history->held_ms, 45000ULL * MINUTES);
+    play(trace, 45 * MINUTES - STEP_SECONDS, ".");
+    ck_assert_uint_eq(trace->final_warnings, 0);
+    play(trace, 15 * MINUTES, ".");
+    ck_assert(trace->final_warnings == 1 && !trace->ended_at_seconds);
+    history->held_ms += 1000ULL * STEP_SECONDS;
+    ck_assert_int_eq(gg_limit_step(history, &rules, 119000ULL * MINUTES), GG_LIMIT_NOT_NEAR);
+    ck_assert_int_eq(gg_limit_step(history, &rules, 120000ULL * MINUTES), GG_LIMIT_END);
+    rules.node_rank = 1;
+    ck_assert_int_eq(gg_limit_step(history, &rules, UINT64_MAX), GG_LIMIT_NOT_NEAR);
+    gg_limit_postpone(history, &rules, 0);
+    ck_assert_uint_eq(history->final_warning_at_ms, 0);
+}
+END_TEST
+
+START_TEST(a_limit_below_idle_after_still_warns_first)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    trace->policy.idle_limit = 4 * MINUTES;
+    play(trace, HOURS, ".");
+    ck_assert(trace->warnings == 1 && trace->final_warnings == 1);
+    ck_assert_uint_eq(trace->ended_at_seconds, 4ULL * MINUTES);
+}
+END_TEST
+
+static const struct {
+    struct gg_idle_standing standing;
+    enum gg_exclusive exclusive;
+    enum gg_mode mode;
+} standings[] = {
+#define USUAL .asked_for_gpus = true, .has_step = true, .is_first_node = true
+    {{USUAL}, GG_EXCLUSIVE_ALLOW, GG_ENFORCE},
+    {{USUAL, .is_exempt = true}, GG_EXCLUSIVE_WARN, GG_LOG},
+    {{USUAL, .is_in_doubt = true}, GG_EXCLUSIVE_WARN, GG_WARN},
+    {{USUAL, .has_unseen_gpus = true}, GG_EXCLUSIVE_WARN, GG_WARN},
+    {{.asked_for_gpus = true, .is_first_node = true}, GG_EXCLUSIVE_WARN, GG_WARN},
+    {{.asked_for_gpus = true}, GG_EXCLUSIVE_WARN, GG_LOG},
+    {{.has_step = true}, GG_EXCLUSIVE_WARN, GG_ENFORCE},
+    {{.has_step = true}, GG_EXCLUSIVE_ALLOW, GG_LOG},
+};
+
+START_TEST(what_may_be_done_to_a_job)
+{
+    struct gg_policy policy = {.idle = GG_ENFORCE, .exclusive = standings[_i].exclusive};
+    ck_assert_int_eq(gg_idle_mode_for(&policy, standings[_i].standing), standings[_i].mode);
+    policy.idle = GG_OFF;
+    ck_assert_int_eq(gg_idle_mode_for(&policy, standings[_i].standing), GG_OFF);
+}
+END_TEST
+
+START_TEST(samples_follow_the_shorter_time)
+{
+    struct gg_policy policy = {.idle = GG_WARN, .idle_after = 20 * MINUTES, .idle_limit = 30};
+    ck_assert(gg_sample_interval_ms(&policy) == 10000 && gg_first_sample_ms(&policy) == 10000);
+    policy.idle = GG_ENFORCE;
+    ck_assert_uint_eq(gg_sample_interval_ms(&policy), 3000);
+    policy.idle_after = 1;
+    ck_assert(gg_sample_interval_ms(&policy) == 200 && gg_first_sample_ms(&policy) == 1000);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, steady_work_for_a_week);
+    tcase_add_test(tests, bursts_are_use);
+    tcase_add_test(tests, checkpoint_pauses);
+    tcase_add_test(tests, long_loading_is_told_once_and_is_no_waste_in_the_end);
+    tcase_add_test(tests, declared_loading_is_not_told);
+    tcase_add_loop_test(tests, one_rank_dead, 0, 2);
+    tcase_add_test(tests, a_notebook_used_twice_an_hour);
+    tcase_add_loop_test(tests, a_large_jobs_later_nodes_keep_the_usual_news_back, 0, 4);
+    tcase_add_loop_test(tests, the_end_comes_at_the_limit_and_after_notice, 0, 2);
+    tcase_add_loop_test(tests, work_or_doubt_starts_the_limit_again, 0, 3);
+    tcase_add_test(tests, what_is_not_measured_is_never_idle);
+    tcase_add_test(tests, suspended_time_does_not_count);
+    tcase_add_test(tests, a_short_job_is_counted_and_not_told);
+    tcase_add_test(tests, the_load_of_clearing_memory_is_not_the_jobs);
+    tcase_add_test(tests, memory_that_keeps_changing_is_use);
+    tcase_add_test(tests, other_nodes_hold_the_end_back);
+    tcase_add_test(tests, a_limit_below_idle_after_still_warns_first);
+    ADD_TABLE(tests, what_may_be_done_to_a_job, standings);
+    tcase_add_test(tests, samples_follow_the_shorter_time);
+}
