@@ -52,7 +52,8 @@ def test_a_fit_node_gives_one_line_and_no_log(syslog):
         assert (result.status, result.out, result.err) == (0, "gpu1 is fit: 4 GPUs, driver 550.90\n", "")
     report = json.loads(must("gpuguard health --json"))
     assert (report["node"], report["state"], report["action"], report["expected_gpus"]) == ("gpu1", "fit", None, 4)
-    assert [gpu["uuid"] for gpu in report["gpus"]] == [gpu["uuid"] for gpu in json.loads(must("gpuguard check --json"))["gpus"]]
+    by_cuda = json.loads(must("gpuguard check --json"))["gpus"]
+    assert [gpu["uuid"] for gpu in report["gpus"]] == [gpu["uuid"] for gpu in by_cuda]
     assert syslog() == []
 
 
@@ -102,7 +103,8 @@ def test_the_files_of_gres_conf_say_which_gpus_count(device_files):
     variables = with_gres("NodeName=gpu2 Name=gpu File=/dev/nvidia8\nName=shard Count=8 File=/dev/nvidia7\n"
                           "Name=gpu File=/dev/nvidia[1-2]\nInclude more.conf\n")
     assert "nothing at /dev/nvidia4 [gpu-missing]" in run("gpuguard health", **variables).out
-    for settings, status in (({"sick": 0, "open": 15}, 0), ({"sick": 0, "remap": "failed"}, 0), ({"sick": 4, "open": 15}, 1)):
+    for settings, status in (({"sick": 0, "open": 15}, 0), ({"sick": 0, "remap": "failed"}, 0),
+                             ({"sick": 4, "open": 15}, 1)):
         sick.make("here", gpus=5, **settings)
         result = run("gpuguard health", **variables)
         assert (result.status, len(result.codes), "does not give this GPU" in result.err) == (status, 1, not status), result
@@ -165,7 +167,8 @@ def between_readings(settings, change):
 
 def test_a_fault_that_is_seen_once_drains_nothing():
     result = between_readings(LOST, lambda: sick.make("here"))
-    assert (result.status, result.codes, standing()[0]) == (0, ["gpu-lost"], "idle") and "two readings differed" in result.out
+    assert (result.status, result.codes, standing()[0]) == (0, ["gpu-lost"], "idle")
+    assert "two readings differed" in result.out
 
 
 def test_an_administrator_who_drains_meanwhile_keeps_the_reason():

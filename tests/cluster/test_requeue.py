@@ -50,7 +50,8 @@ def test_a_job_moves_by_itself_and_keeps_its_own_exclusions(syslog):
     assert sorted(must(f"scontrol show hostnames {field(job, 'ExcNodeList')}").split()) == ["cpu1", "far1", "far2", "gpu1"]
     assert "was requeued, and now runs without gpu1 [job-requeued]" in output(job)
     (line,) = syslog()
-    assert re.search(rf"event=gpu-check code=driver-error fault=node node=gpu1 job={job} user=\S+ .* outcome=requeued$", line)
+    assert f"event=gpu-check code=driver-error fault=node node=gpu1 job={job} user=" in line
+    assert line.endswith(" outcome=requeued")
 
 
 @needs_root

@@ -76,7 +76,7 @@ static struct gg_node_reading *reading_of(const char *cards, int cuda_error)
 }
 
 /* gres.conf: a digit is /dev/nvidiaN, - a file that is missing, o another file, A AutoDetect. */
-static struct gg_expected_gpus *expecting(int count, const char *files)
+static struct gg_expected_gpus *expecting(long count, const char *files)
 {
     static struct gg_expected_gpus expected;
     expected = (struct gg_expected_gpus){count >= 0, count < 0 ? 0 : (unsigned)count,
@@ -103,7 +103,7 @@ static const char *judged(const struct gg_expected_gpus *expected,
 }
 
 static const struct {
-    int count; /* or -1 if the controller is silent */
+    long count; /* or -1 if the controller is silent */
     const char *files;
     const char *cards;
     int cuda_error;
