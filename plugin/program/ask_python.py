@@ -56,7 +56,7 @@ def ask_jax() -> Facts:
 
 def ask_tensorflow() -> Facts:
     tensorflow: Any = importlib.import_module("tensorflow")
-    info = getattr(tensorflow.sysconfig, "get_build_info", dict)()
+    info: Dict[str, Any] = getattr(tensorflow.sysconfig, "get_build_info", dict)()
     code = list(info.get("cuda_compute_capabilities", []))
     # To TensorFlow, compute_80 means the machine code as well as the PTX.
     code += [name.replace("compute_", "sm_") for name in code]

@@ -74,9 +74,10 @@ static long find_any(const char *plain, const char *items, char separator, bool 
     long first = NOT_FOUND;
     for (struct gg_span rest = gg_span(items), item; gg_span_next(&rest, separator, &item);) {
         char sought[160];
-        if (!item.length || gg_list_has(COMMON_PHRASES, item) != with_common)
-            continue;
         gg_span_copy(item, sought, sizeof sought);
+        if (!item.length || !strcasestr(plain, sought) ||
+            gg_list_has(COMMON_PHRASES, item) != with_common)
+            continue;
         for (const char *at = plain; (at = strcasestr(at, sought)); at++) {
             if ((at > plain && is_word_part(at[-1])) || is_word_part(at[strlen(sought)]))
                 continue;

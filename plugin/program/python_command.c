@@ -5,9 +5,11 @@
 #include <string.h>
 
 /* The packages that bring each framework with them. */
+#define PYTORCH_FAMILY                                                                             \
+    "torch,torchvision,torchaudio,torch_geometric,lightning,pytorch_lightning,"                    \
+    "accelerate,deepspeed,vllm,timm,fastai"
 static const char families[GG_FRAMEWORK_COUNT][160] = {
-    [GG_PYTORCH] = "torch,torchvision,torchaudio,torch_geometric,lightning,pytorch_lightning,"
-                   "accelerate,deepspeed,vllm,timm,fastai",
+    [GG_PYTORCH] = PYTORCH_FAMILY,
     [GG_JAX] = "jax,flax,optax,equinox,haiku,numpyro",
     [GG_TENSORFLOW] = "tensorflow,tf_keras",
 };

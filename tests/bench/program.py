@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from cluster import BUILD, SOURCE, must
+from cluster import BUILD, must
 from timing import interleave, ratio
+
+TIMER = BUILD / "tests/bench/read_quickly"
 
 
 def cases():
@@ -23,25 +25,17 @@ def cases():
     ]
 
 
-def build_timer():
-    timer = Path("read_quickly").resolve()
-    must(f"cc -O2 -D_GNU_SOURCE -I{SOURCE}/include {SOURCE}/tests/bench/read_quickly.c -o {timer} "
-         f"{BUILD}/plugin/program/libgg_program.a {BUILD}/plugin/base/libgg_base.a")
-    return timer
-
-
-def milliseconds(timer, capability, *words):
-    return float(must(" ".join(map(str, (timer, capability, *words)))))
+def milliseconds(capability, *words):
+    return float(must(" ".join(map(str, (TIMER, capability, *words)))))
 
 
 def measure_program(rounds):
-    timer = build_timer()
     for what, program, capability in cases():
         if not program.exists():
             print(f"SKIPPED: {what}, because {program} is missing")
             continue
-        samples = interleave(rounds, floor=partial(milliseconds, timer, capability),
-                             ours=partial(milliseconds, timer, capability, program))
+        samples = interleave(rounds, floor=partial(milliseconds, capability),
+                             ours=partial(milliseconds, capability, program))
         print(f"| The look at {what} ({median(samples['ours']):.2f} ms); the floor starts an empty child "
               f"| {median(samples['floor']):.2f} ms | {ratio(samples['ours'], samples['floor'])} | |")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import BUILD, DIR, PLUGIN, RELEASE, SOURCE, daemons, hold, must, needs_isolation, run, settings
+from cluster import BUILD, DIR, PLUGIN, RELEASE, daemons, hold, must, needs_isolation, run, settings
 
 
 def doctor(prefix="", **variables):

@@ -26,7 +26,8 @@ def test_explain_covers_every_finding():
 
 
 @pytest.mark.parametrize("arguments, expected", [
-    ("802", ["fabric-not-ready"]), ("no-gpu", ["no-gpu-request", "no-gpu-allocated"]), ("no gpu request", ["no-gpu-request"]),
+    ("802", ["fabric-not-ready"]), ("no-gpu", ["no-gpu-request", "no-gpu-allocated"]),
+    ("no gpu request", ["no-gpu-request"]),
     ("209", ["no-kernel-image"]), ("222", ["cuda-too-new"]), ("35", ["cuda-too-new", "no-driver-library"]),
     *[(str(number), [f"CUDA error {number}"]) for number in (2, 101, 700, 710, 719)],
     ("CUDA error 700", ["CUDA error 700"]), ("CUDA_ERROR_ASSERT", ["CUDA error 710"]),
@@ -47,8 +48,8 @@ def test_what_this_slurm_really_prints(command, expected):
 
 
 @pytest.mark.parametrize("typed, suggestion", [
-    ("no-gpu-requst", "no-gpu-request"), ("cudaErrorAsert", "cudaErrorAssert"), ("12345", None), ("banana", None), ("''", None),
-    ("'*'", None), ("$'my job \\e[2J failed'", None), ("- </dev/zero", None)])
+    ("no-gpu-requst", "no-gpu-request"), ("cudaErrorAsert", "cudaErrorAssert"), ("12345", None), ("banana", None),
+    ("''", None), ("'*'", None), ("$'my job \\e[2J failed'", None), ("- </dev/zero", None)])
 def test_only_a_close_code_is_suggested(typed, suggestion):
     result = run(f"gpuguard explain {typed}")
     assert (result.status, result.out) == (2, "") and "\033" not in result.err
