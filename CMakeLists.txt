@@ -25,7 +25,7 @@ file(RELATIVE_PATH GPUGUARD_COMMAND_FROM_PLUGIN
 file(RELATIVE_PATH GPUGUARD_PLUGIN_FROM_COMMAND
   ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/gpuguard/gpuguard.so)
 
-foreach(folder base submit devices ports slurm spank cli watch)
+foreach(folder base submit devices ports report slurm spank cli watch)
   add_subdirectory(plugin/${folder})
 endforeach()
 add_subdirectory(contrib)

@@ -23,4 +23,5 @@ int gg_command_probe(const struct gg_arguments *arguments);
 int gg_command_ports(const struct gg_arguments *arguments);
 int gg_command_explain(const struct gg_arguments *arguments);
 int gg_command_doctor(const struct gg_arguments *arguments);
+int gg_command_report(const struct gg_arguments *arguments);
 int gg_command_controller_rule(const struct gg_arguments *arguments);

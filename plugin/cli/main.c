@@ -47,6 +47,8 @@ static const struct command {
     {"explain", 0, CODE, "Say what a finding means, or list them all", gg_command_explain},
     {"doctor", TAKES(JSON) | TAKES(PLUGSTACK), NONE, "Check this installation against the cluster",
      gg_command_doctor},
+    {"report", TAKES(JSON) | TAKES(PROMETHEUS) | TAKES(SINCE) | TAKES(PLUGSTACK), FILES,
+     "Sum up what was refused and wasted, or would have been", gg_command_report},
     {"controller-rule", TAKES(PLUGSTACK), NONE,
      "Print a job_submit.lua that enforces the GPU request", gg_command_controller_rule},
 };

@@ -85,6 +85,15 @@ void gg_json_number(const char *key, long long value)
         printf("null");
 }
 
+void gg_json_decimal(const char *key, double value)
+{
+    begin_value(key);
+    if (value >= 0)
+        printf("%.4f", value);
+    else
+        printf("null");
+}
+
 void gg_json_bool(const char *key, bool value)
 {
     begin_value(key);

@@ -14,6 +14,8 @@ void gg_json_close(char bracket);
 void gg_json_string(const char *key, const char *value);
 /* A negative number is null. */
 void gg_json_number(const char *key, long long value);
+/* The same, with four decimals. */
+void gg_json_decimal(const char *key, double value);
 void gg_json_bool(const char *key, bool value);
 void gg_json_findings(const struct gg_findings *findings);
 

@@ -7,7 +7,7 @@ from product import BUILD, COMMAND, PLUGIN, SOURCE, WATCH, must, without_real_gp
 
 # Before glibc 2.34, dlopen and threads had libraries of their own.
 LIBC = r"libc\.so|libdl\.so|libpthread\.so|ld-linux"
-FEATURES = {"submit", "devices", "ports"}
+FEATURES = {"submit", "devices", "ports", "report"}
 MAY_USE = {"base": set(), **{feature: {"base"} for feature in FEATURES}, "slurm": FEATURES | {"base"},
            **{front: FEATURES | {"base", "slurm"} for front in ("spank", "cli", "watch")}}
 

@@ -1,0 +1,26 @@
+/* Lines from files and programs, one at a time. Nothing else in this feature reads the world. */
+#pragma once
+
+#include "gpuguard/report/log_line.h"
+
+/* Gets each line without its end. Of a longer line it gets the first GG_LINE_MAX bytes. */
+struct gg_line_sink {
+    void (*take)(void *context, struct gg_span line);
+    void *context;
+};
+
+/*
+ * Reads a log to its end. A compressed file goes through gzip, xz, zstd or bzip2. Returns 1 if
+ * there was any input and 0 if there was none, or -1 with the reason in `why`.
+ */
+int gg_read_log(int fd, struct gg_line_sink sink, struct gg_text *why);
+
+#define GG_PROGRAM_SILENCE_MINUTES 10
+
+/*
+ * Runs a program from PATH and reads its output. `input` is its stdin, or -1 for none. Returns -1
+ * if it fails or stays silent too long. `said` gets the reason, or else the start of its stderr,
+ * as one escaped line.
+ */
+int gg_read_program(const char *const *words, char *const *environment, int input,
+                    struct gg_line_sink sink, struct gg_text *said);

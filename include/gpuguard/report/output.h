@@ -1,0 +1,28 @@
+/* A finished summary, for people and for programs. Pure. */
+#pragma once
+
+#include "gpuguard/report/summary.h"
+
+struct gg_measure_name {
+    const char *name; /* for a time, without its unit */
+    bool is_time;     /* it is counted in seconds */
+    const char *meaning;
+};
+const struct gg_measure_name *gg_measure_name(enum gg_measure measure);
+
+struct gg_table_name {
+    const char *plural;
+    const char *singular;
+    const char *label; /* what a row's name is */
+    uint32_t measures; /* a bit for each one that its rows have */
+};
+const struct gg_table_name *gg_table_name(enum gg_table_id table);
+
+/* False if the measure's source was not read. */
+bool gg_summary_knows(const struct gg_summary *summary, enum gg_measure measure);
+bool gg_table_has(enum gg_table_id table, enum gg_measure measure);
+bool gg_total_has(enum gg_measure measure);
+
+/* Lines of at most 80 columns. Without `is_utf8` they are plain ASCII. */
+void gg_summary_write_screen(const struct gg_summary *summary, bool is_utf8, struct gg_text *text);
+void gg_summary_write_prometheus(const struct gg_summary *summary, struct gg_text *text);

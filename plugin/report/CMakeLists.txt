@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+gpuguard_library(report USES base SOURCES ${sources})

@@ -1,0 +1,81 @@
+/* Every metric is a gauge: it covers the report's period, so it can fall as well as rise. */
+#include "gpuguard/report/output.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define PREFIX "gpuguard_report_"
+
+static void add_heading(struct gg_text *text, const char *name, const char *meaning)
+{
+    gg_text_add(text, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s gauge\n", name, meaning, name);
+}
+
+static void add_gauge(struct gg_text *text, const char *name, const char *meaning, uint64_t value)
+{
+    add_heading(text, name, meaning);
+    gg_text_add(text, PREFIX "%s %" PRIu64 "\n", name, value);
+}
+
+static struct gg_label metric_name(const char *table, enum gg_measure measure)
+{
+    const struct gg_measure_name *names = gg_measure_name(measure);
+    struct gg_label name;
+    gg_format(name.text, sizeof name.text, "%s%s%s%s", table, table[0] ? "_" : "", names->name,
+              names->is_time ? "_seconds" : "");
+    return name;
+}
+
+static void add_rows(struct gg_text *text, enum gg_table_id id, const struct gg_row **rows,
+                     enum gg_measure measure)
+{
+    const struct gg_table_name *table = gg_table_name(id);
+    struct gg_label name = metric_name(table->singular, measure);
+    bool has_heading = false;
+    for (; *rows; rows++) {
+        uint64_t value = gg_row_value(*rows, measure);
+        if (!value)
+            continue;
+        if (!has_heading)
+            add_heading(text, name.text, gg_measure_name(measure)->meaning);
+        has_heading = true;
+        gg_text_add(text, PREFIX "%s{%s=", name.text, table->label);
+        /* A name has no control characters, so JSON's quoting is also that of a label. */
+        gg_text_add_json(text, (*rows)->name);
+        gg_text_add(text, "} %" PRIu64 "\n", value);
+    }
+}
+
+static void add_sources(const struct gg_summary *summary, struct gg_text *text)
+{
+    add_gauge(text, "timestamp_seconds", "When the report was made", (uint64_t)summary->now);
+    add_gauge(text, "history_read", "1 if past jobs were read from sacct",
+              summary->history.is_read);
+    add_gauge(text, "log_read", "1 if a log was read", summary->log.is_read);
+    if (summary->history.is_read)
+        add_gauge(text, "unreadable_jobs", "Rows of sacct that could not be read",
+                  summary->history.unreadable);
+    if (summary->log.is_read)
+        add_gauge(text, "unreadable_lines", "Lines of gpuguard's that could not be read",
+                  summary->log.unreadable);
+}
+
+void gg_summary_write_prometheus(const struct gg_summary *summary, struct gg_text *text)
+{
+    add_sources(summary, text);
+    for (enum gg_measure measure = 0; measure < GG_MEASURE_COUNT; measure++)
+        if (gg_total_has(measure) && gg_summary_knows(summary, measure))
+            add_gauge(text, metric_name("", measure).text, gg_measure_name(measure)->meaning,
+                      gg_row_value(&summary->total, measure));
+    for (enum gg_table_id id = 0; id < GG_TABLE_COUNT; id++) {
+        /* Prometheus keeps its own history. */
+        if (id == GG_BY_WEEK)
+            continue;
+        const struct gg_row **rows = gg_table_by_name(&summary->tables[id]);
+        text->cut |= !rows;
+        for (enum gg_measure measure = 0; rows && measure < GG_MEASURE_COUNT; measure++)
+            if (gg_table_has(id, measure) && gg_summary_knows(summary, measure))
+                add_rows(text, id, rows, measure);
+        free(rows);
+    }
+}

@@ -1,0 +1,91 @@
+#include "past_request.h"
+
+/* What the job's command line shows and its totals do not. */
+struct typed {
+    struct gg_request request;
+    bool names_memory;
+};
+
+/* True for NAME=VALUE, and for NAME with the value in the next word. */
+static bool is_option(struct gg_span word, const char *name, struct gg_span rest,
+                      struct gg_span *value)
+{
+    if (!gg_span_skip(&word, name))
+        return false;
+    if (!word.length)
+        return gg_span_next_word(&rest, value);
+    *value = word;
+    return gg_span_skip(value, "=") || name[1] != '-';
+}
+
+static void read_command(const char *command, struct typed *typed)
+{
+    *typed = (struct typed){0};
+    struct gg_span value;
+    for (struct gg_span rest = gg_span(command), word;
+         gg_span_next_word(&rest, &word) && !is_option(word, "--wrap", rest, &value);) {
+        if (word.at[0] != '-')
+            continue;
+        if (is_option(word, "--gres", rest, &value))
+            gg_request_add_gres(&typed->request, GG_PER_NODE, value);
+        if (is_option(word, "--gpus", rest, &value) || is_option(word, "-G", rest, &value) ||
+            is_option(word, "--gpus-per-node", rest, &value) ||
+            is_option(word, "--gpus-per-task", rest, &value))
+            gg_request_add_gpus(&typed->request, GG_PER_JOB, value);
+        typed->request.exclusive |= gg_span_is(word, "--exclusive");
+        typed->names_memory |= is_option(word, "--mem", rest, &value);
+    }
+}
+
+static const char *unless_empty(const char *text)
+{
+    return text[0] ? text : NULL;
+}
+
+static struct gg_request request_from_totals(const struct gg_sacct_row *record)
+{
+    const struct gg_tres *requested = &record->requested;
+    const struct gg_tres *allocated = &record->allocated;
+    struct gg_request request = {
+        .partitions = record->partitions,
+        .account = unless_empty(record->account),
+        .qos = unless_empty(record->qos),
+        .reservation = unless_empty(record->reservation),
+        /* Only a job on whole nodes is given GPUs that it did not ask for. */
+        .exclusive = allocated->gpus && !requested->gpus && !requested->has_shares,
+        .names_type = requested->has_type || requested->has_shares,
+        /* The judge counts per GPU, so the totals can stand as those of a single node. */
+        .tasks = requested->cpus,
+        .mb_per_node = requested->megabytes,
+    };
+    /* The request has the GPUs of the fewest nodes that the job would accept. */
+    bool has_spread =
+        requested->gpus && allocated->nodes > requested->nodes && allocated->gpus > requested->gpus;
+    if (requested->gpus || requested->has_shares)
+        request.demands[request.demand_count++] =
+            (struct gg_demand){.scope = GG_PER_JOB,
+                               .is_share = !requested->gpus,
+                               .count = has_spread ? allocated->gpus : requested->gpus};
+    return request;
+}
+
+/* The command may have options of the job's program too, so it can only let a job pass. */
+static void add_typed(const struct typed *typed, struct gg_request *request)
+{
+    request->says_zero = typed->request.says_zero;
+    request->exclusive |= typed->request.exclusive;
+    request->names_type |= typed->request.names_type;
+    for (size_t i = 0; i < typed->request.demand_count && !request->demand_count; i++)
+        if (typed->request.demands[i].is_share)
+            request->demands[request->demand_count++] = typed->request.demands[i];
+}
+
+struct gg_past_request gg_past_request(const struct gg_sacct_row *record)
+{
+    struct typed typed;
+    read_command(record->command, &typed);
+    struct gg_past_request past = {request_from_totals(record), typed.request.demand_count > 0,
+                                   typed.names_memory};
+    add_typed(&typed, &past.request);
+    return past;
+}

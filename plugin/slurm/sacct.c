@@ -1,0 +1,260 @@
+/* The command is used, not the database's API, whose structs change with every release. */
+#include "gpuguard/slurm/history.h"
+
+#include "api.h"
+#include "gpuguard/report/input.h"
+#include "gpuguard/slurm/client.h"
+#include "gpuguard/slurm/controller.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+static int read_accounting(void *context)
+{
+    struct gg_accounting *accounting = context;
+    const slurm_conf_t *conf = gg_slurm_conf();
+    if (!conf)
+        return 1;
+    accounting->scheduling = gg_client_scheduling();
+    /* It would point into this child. */
+    accounting->scheduling.gres_types = NULL;
+    accounting->hides_jobs =
+        (conf->private_data & PRIVATE_DATA_JOBS) && getuid() && getuid() != conf->slurm_user_id;
+    gg_span_copy(gg_span(conf->accounting_storage_tres), accounting->tres, sizeof accounting->tres);
+    return 0;
+}
+
+bool gg_accounting_read(struct gg_accounting *accounting)
+{
+    struct gg_accounting *shared = gg_shared_new(sizeof *shared);
+    bool is_read = shared && gg_slurm_ask(read_accounting, shared, GG_CONTROLLER_WAIT_MS);
+    if (is_read)
+        *accounting = *shared;
+    gg_shared_free(shared, sizeof *shared);
+    return is_read;
+}
+
+/* Reads a list such as cpu=4,gres/gpu:a100=2,gres/gpu=2,mem=4096M,node=1. */
+static struct gg_tres parse_tres(const char *list)
+{
+    struct gg_tres tres = {0};
+    uint64_t typed = 0;
+    for (struct gg_span rest = gg_span(list), value; gg_span_next(&rest, ',', &value);) {
+        struct gg_span name;
+        uint64_t count = 0;
+        gg_span_next(&value, '=', &name);
+        if (gg_span_is(name, "mem")) {
+            gg_span_megabytes(value, &tres.megabytes);
+        } else if (!gg_span_take_number(&value, &count) || !count) {
+            continue;
+        } else if (gg_span_is(name, "cpu")) {
+            tres.cpus = count;
+        } else if (gg_span_is(name, "node")) {
+            tres.nodes = count;
+        } else if (gg_span_is(name, "gres/gpu")) {
+            tres.gpus = count;
+        } else if (gg_span_skip(&name, "gres/gpu:")) {
+            typed = gg_plus(typed, count);
+        } else if (gg_span_skip(&name, "gres/shard") || gg_span_skip(&name, "gres/mps")) {
+            tres.has_shares |= !name.length || name.at[0] == ':';
+        }
+    }
+    tres.has_type = typed > 0;
+    if (!tres.gpus)
+        tres.gpus = typed;
+    return tres;
+}
+
+static bool read_number(const char *text, uint64_t *number)
+{
+    return gg_span_number(gg_span(text), UINT32_MAX, number);
+}
+
+bool gg_sacct_row_parse(char *row, const char *delimiter, struct gg_sacct_row *record)
+{
+    enum {
+        ID,
+        UID,
+        GID,
+        SUBMIT,
+        ELIGIBLE,
+        ELAPSED,
+        REQUESTED,
+        ALLOCATED,
+        USER,
+        ACCOUNT,
+        QOS,
+        RESERVATION,
+        PARTITION,
+        COMMAND,
+        FIELD_COUNT
+    };
+    const char *fields[FIELD_COUNT] = {row};
+    for (size_t i = 1; i < FIELD_COUNT; i++) {
+        char *end = strstr(row, delimiter);
+        if (!end)
+            return false;
+        *end = '\0';
+        fields[i] = row = end + strlen(delimiter);
+    }
+    uint64_t uid;
+    uint64_t gid;
+    uint64_t submitted;
+    uint64_t eligible;
+    uint64_t seconds;
+    if (!read_number(fields[UID], &uid) || !read_number(fields[GID], &gid) ||
+        !read_number(fields[SUBMIT], &submitted) || !read_number(fields[ELAPSED], &seconds))
+        return false;
+    *record = (struct gg_sacct_row){
+        .id = fields[ID],
+        .user = fields[USER][0] ? fields[USER] : fields[UID],
+        .account = fields[ACCOUNT],
+        .qos = fields[QOS],
+        .reservation = fields[RESERVATION],
+        .partitions = fields[PARTITION],
+        .command = fields[COMMAND],
+        .uid = (uint32_t)uid,
+        .gid = (uint32_t)gid,
+        .submitted = (int64_t)submitted,
+        .eligible = read_number(fields[ELIGIBLE], &eligible) ? (int64_t)eligible : GG_NO_TIME,
+        .seconds = seconds,
+        .requested = parse_tres(fields[REQUESTED]),
+        .allocated = parse_tres(fields[ALLOCATED]),
+    };
+    return true;
+}
+
+struct query {
+    struct gg_period period;
+    int64_t start; /* of the window that is being read */
+    int64_t end;   /* the first second after it */
+    struct gg_record_sink sink;
+    uint64_t rows;
+    uint64_t unreadable;
+    char delimiter[16];
+    char row[GG_LINE_MAX + 1];
+};
+
+static void take_row(void *context, struct gg_span line)
+{
+    struct query *query = context;
+    struct gg_sacct_row record;
+    /* A line without the delimiter is a further line of the command before it. */
+    if (gg_span_find(line, query->delimiter) < 0)
+        return;
+    query->rows++;
+    gg_span_copy(line, query->row, sizeof query->row);
+    if (!gg_sacct_row_parse(query->row, query->delimiter, &record)) {
+        query->unreadable++;
+        return;
+    }
+    /* sacct shows a job in every window from the one in which it became eligible to its end. */
+    int64_t anchor = record.eligible == GG_NO_TIME ? record.submitted : record.eligible;
+    bool is_its_window = anchor >= query->start || query->start == query->period.first;
+    if (is_its_window && anchor < query->end && record.submitted >= query->period.first)
+        query->sink.take(query->sink.context, &record);
+}
+
+static struct gg_label time_option(const char *name, int64_t time)
+{
+    struct tm date;
+    char text[32] = "";
+    if (gmtime_r(&(time_t){time}, &date))
+        (void)strftime(text, sizeof text, "%FT%T", &date);
+    struct gg_label option;
+    gg_format(option.text, sizeof option.text, "--%s=%s", name, text);
+    return option;
+}
+
+static int read_window(struct query *query, char *const *environment, struct gg_text *why)
+{
+    struct gg_label start = time_option("starttime", query->start);
+    struct gg_label end = time_option("endtime", query->end);
+    const char *const words[] = {
+        "sacct",      "--allusers",  "--allocations", "--duplicates",  "--local",
+        "--noheader", "--noconvert", "--parsable2",   "--delimiter",   query->delimiter,
+        start.text,   end.text,      "--format",      GG_SACCT_FIELDS, NULL};
+    query->rows = 0;
+    int result =
+        gg_read_program(words, environment, -1, (struct gg_line_sink){take_row, query}, why);
+    /* Some releases report a refused query, and then exit as if it had found nothing. */
+    return !query->rows && strstr(why->data, "error: ") ? -1 : result;
+}
+
+/*
+ * sacct and slurmdbd hold a whole answer in memory, so a week is read at a time. The windows go
+ * back from today, and grow while they are empty, which gets through the years before the site.
+ */
+static int read_windows(struct query *query, char *const *environment, struct gg_text *why)
+{
+    int64_t longest = INT32_MAX;
+    int64_t length = GG_WEEK;
+    for (query->end = query->period.last + 1; query->end > query->period.first;) {
+        char buffer[600];
+        struct gg_text said = GG_TEXT(buffer);
+        int64_t left = query->end - query->period.first;
+        length = length < longest ? length : longest;
+        length = length < left ? length : left;
+        query->start = query->end - length;
+        if (read_window(query, environment, &said) == 0) {
+            query->end = query->start;
+            length = query->rows ? GG_WEEK : 2 * length;
+            continue;
+        }
+        /* MaxQueryTimeRange, or an answer of over 3 GB. */
+        bool is_too_much = strcasestr(buffer, "too wide") || strcasestr(buffer, "too large") ||
+                           strcasestr(buffer, "exceeds size limit");
+        if (!is_too_much || query->rows || length <= GG_HOUR)
+            return gg_fail(why, "%s", buffer);
+        longest = length / 2;
+    }
+    return 0;
+}
+
+/* The caller's own, with times in a form that has no doubt about the zone. Free the array. */
+static char **environment_for_sacct(void)
+{
+    static char time_format[] = "SLURM_TIME_FORMAT=%s";
+    static char zone[] = "TZ=UTC0";
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **environment = calloc(count + 3, sizeof *environment);
+    if (!environment)
+        return NULL;
+    char **next = environment;
+    *next++ = time_format;
+    *next++ = zone;
+    for (char **each = environ; *each; each++) {
+        struct gg_span entry = gg_span(*each);
+        if (!gg_span_skip(&entry, "SLURM_TIME_FORMAT=") && !gg_span_skip(&entry, "TZ=") &&
+            !gg_span_skip(&entry, "SACCT_") && !gg_span_skip(&entry, "SLURM_CLUSTERS="))
+            *next++ = *each;
+    }
+    return environment;
+}
+
+int gg_sacct_read(struct gg_period period, struct gg_record_sink sink, uint64_t *unreadable,
+                  struct gg_text *why)
+{
+    struct query *query = calloc(1, sizeof *query);
+    char **environment = environment_for_sacct();
+    uint32_t secret;
+    int result;
+    if (!query || !environment || getrandom(&secret, sizeof secret, 0) != sizeof secret) {
+        result = gg_fail(why, "cannot prepare the query");
+    } else {
+        /* sacct quotes nothing, and a job's command could otherwise pass for further rows. */
+        gg_format(query->delimiter, sizeof query->delimiter, "|%08x", secret);
+        query->period = period;
+        query->sink = sink;
+        result = read_windows(query, environment, why);
+        *unreadable = query->unreadable;
+    }
+    free(environment);
+    free(query);
+    return result;
+}
