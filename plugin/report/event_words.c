@@ -10,14 +10,23 @@
 static enum gg_key key_of(struct gg_span word)
 {
     static const char names[GG_KEY_COUNT][20] = {
-        [GG_KEY_EVENT] = "event",       [GG_KEY_CODE] = "code",
-        [GG_KEY_FAULT] = "fault",       [GG_KEY_NODE] = "node",
-        [GG_KEY_JOB] = "job",           [GG_KEY_USER] = "user",
-        [GG_KEY_UID] = "uid",           [GG_KEY_PARTITION] = "partition",
-        [GG_KEY_ACCOUNT] = "account",   [GG_KEY_ROUTE] = "route",
-        [GG_KEY_OUTCOME] = "outcome",   [GG_KEY_CAUSE] = "cause",
-        [GG_KEY_GPUS] = "gpus",         [GG_KEY_HELD] = "held_seconds",
-        [GG_KEY_IDLE] = "idle_seconds", [GG_KEY_UNMEASURED] = "unmeasured_seconds",
+        [GG_KEY_EVENT] = "event",
+        [GG_KEY_CODE] = "code",
+        [GG_KEY_FAULT] = "fault",
+        [GG_KEY_NODE] = "node",
+        [GG_KEY_JOB] = "job",
+        [GG_KEY_USER] = "user",
+        [GG_KEY_UID] = "uid",
+        [GG_KEY_PARTITION] = "partition",
+        [GG_KEY_ACCOUNT] = "account",
+        [GG_KEY_ROUTE] = "route",
+        [GG_KEY_OUTCOME] = "outcome",
+        [GG_KEY_CAUSE] = "cause",
+        [GG_KEY_PART] = "part",
+        [GG_KEY_GPUS] = "gpus",
+        [GG_KEY_HELD] = "held_seconds",
+        [GG_KEY_IDLE] = "idle_seconds",
+        [GG_KEY_UNMEASURED] = "unmeasured_seconds",
     };
     enum gg_key key = 0;
     while (key < GG_KEY_COUNT && !(names[key][0] == word.at[0] && gg_span_is(word, names[key])))

@@ -109,7 +109,9 @@ static void add_usage(struct gg_place *place, const struct gg_log_line *line)
     gg_place_add(place, GG_IDLE_TIME, line->idle * line->repeats);
     gg_place_add(place, GG_UNMEASURED_TIME, line->unmeasured * line->repeats);
 
-    int64_t start = line->gpus ? line->time - (int64_t)(line->held / line->gpus) : GG_NO_TIME;
+    /* A job's later lines have only the time since its earlier ones. */
+    bool shows_start = line->gpus && !line->values[GG_KEY_PART].length;
+    int64_t start = shows_start ? line->time - (int64_t)(line->held / line->gpus) : GG_NO_TIME;
     if (start > GG_NO_TIME && is_one_person(place->rows[GG_BY_USER]))
         gg_follow_up_add_job(&summary->follow_up, place->rows[GG_BY_USER], GG_STARTED_GPU_JOB,
                              start);

@@ -178,10 +178,7 @@ static int read_window(struct query *query, char *const *environment, struct gg_
         "--noheader", "--noconvert", "--parsable2",   "--delimiter",   query->delimiter,
         start.text,   end.text,      "--format",      GG_SACCT_FIELDS, NULL};
     query->rows = 0;
-    int result =
-        gg_read_program(words, environment, -1, (struct gg_line_sink){take_row, query}, why);
-    /* Some releases report a refused query, and then exit as if it had found nothing. */
-    return !query->rows && strstr(why->data, "error: ") ? -1 : result;
+    return gg_read_program(words, environment, -1, (struct gg_line_sink){take_row, query}, why);
 }
 
 /*
@@ -205,8 +202,7 @@ static int read_windows(struct query *query, char *const *environment, struct gg
             continue;
         }
         /* MaxQueryTimeRange, or an answer of over 3 GB. */
-        bool is_too_much = strcasestr(buffer, "too wide") || strcasestr(buffer, "too large") ||
-                           strcasestr(buffer, "exceeds size limit");
+        bool is_too_much = strstr(buffer, "Too wide") || strstr(buffer, "exceeds size limit");
         if (!is_too_much || query->rows || length <= GG_HOUR)
             return gg_fail(why, "%s", buffer);
         longest = length / 2;

@@ -1,5 +1,15 @@
-add_library(fuzz_targets STATIC targets.c)
-target_link_libraries(fuzz_targets PUBLIC gg_slurm_sanitized gg_devices_sanitized gg_ports_sanitized)
+file(GLOB further_files CONFIGURE_DEPENDS targets_*.c)
+set(groups "GROUP(core_targets)")
+foreach(file IN LISTS further_files)
+  string(REGEX REPLACE ".*/targets_(.*)\\.c" "\\1" name ${file})
+  string(APPEND groups " GROUP(${name}_targets)")
+endforeach()
+file(CONFIGURE OUTPUT groups.inc CONTENT "${groups}\n")
+
+add_library(fuzz_targets STATIC all_targets.c targets.c ${further_files})
+target_include_directories(fuzz_targets PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+get_property(libraries GLOBAL PROPERTY GPUGUARD_SANITIZED_LIBRARIES)
+target_link_libraries(fuzz_targets PUBLIC ${libraries})
 
 # Always compiled, so that it is checked like the rest; linked only where libFuzzer is.
 add_library(fuzzer_entry OBJECT fuzzer.c)

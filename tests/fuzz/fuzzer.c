@@ -13,11 +13,11 @@ int LLVMFuzzerInitialize(const int *count, char ***words)
     (void)count;
     (void)words;
     const char *name = getenv("FUZZ_TARGET");
-    for (size_t i = 0; i < fuzz_target_count; i++) {
+    for (size_t i = 0; i < fuzz_target_count(); i++) {
         if (!name)
-            puts(fuzz_targets[i].name);
-        else if (strcmp(name, fuzz_targets[i].name) == 0)
-            target = &fuzz_targets[i];
+            puts(fuzz_target_at(i)->name);
+        else if (strcmp(name, fuzz_target_at(i)->name) == 0)
+            target = fuzz_target_at(i);
     }
     if (target && getenv("FUZZ_PRINT_SAMPLE"))
         printf("%s", target->sample);

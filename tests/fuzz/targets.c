@@ -24,7 +24,7 @@
 static struct gg_findings findings;
 static struct gg_settings settings;
 
-static bool has_controls(const char *text, bool newlines_allowed)
+bool has_controls(const char *text, bool newlines_allowed)
 {
     for (; *text; text++)
         if (((unsigned char)*text < ' ' || *text == 0x7f) && !(newlines_allowed && *text == '\n'))
@@ -335,7 +335,7 @@ static const char *check_plugstack(const char *data, size_t length)
                : NULL;
 }
 
-const struct fuzz_target fuzz_targets[] = {
+const struct fuzz_target core_targets[] = {
     {"settings", check_settings,
      "submit=m*:warn,enforce partitions='a*,b' hide_gpus=true ports=2000-2999 ports_per_job=8 "
      "port_vars=master,A_PORT,visdom "
@@ -376,5 +376,5 @@ const struct fuzz_target fuzz_targets[] = {
     {"plugstack", check_plugstack,
      "# x\ninclude *.conf\nOptional gpuguard.so\nrequired\tgpuguard.so submit=log#b,c\r\n "
      "zero=allow"},
+    {0},
 };
-const size_t fuzz_target_count = GG_COUNT(fuzz_targets);

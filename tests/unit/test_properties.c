@@ -10,7 +10,7 @@ enum { ROUNDS = 4000 };
 
 START_TEST(properties_hold_for_shuffled_samples)
 {
-    const struct fuzz_target *target = &fuzz_targets[_i];
+    const struct fuzz_target *target = fuzz_target_at((size_t)_i);
     size_t sample_length = strlen(target->sample);
     unsigned seed = 1;
     ck_assert_pstr_eq(target->check(target->sample, sample_length), NULL);
@@ -36,5 +36,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, properties_hold_for_shuffled_samples, 0, (int)fuzz_target_count);
+    tcase_add_loop_test(tests, properties_hold_for_shuffled_samples, 0, (int)fuzz_target_count());
 }

@@ -26,6 +26,7 @@ enum gg_key {
     GG_KEY_ROUTE,
     GG_KEY_OUTCOME,
     GG_KEY_CAUSE,
+    GG_KEY_PART,
     GG_KEY_GPUS,
     GG_KEY_HELD,
     GG_KEY_IDLE,
