@@ -5,8 +5,7 @@ import time
 from functools import partial
 from statistics import median
 
-from cluster import DIR, must, run, submit
-from accounting import recorded
+from cluster import DIR, must, run, submit, wait_for
 from timing import interleave, ratio, timed
 
 USERS, NODES, DAYS = 2000, 500, 28
@@ -78,7 +77,7 @@ def measure_report_history(rounds, jobs=1000000):
     models = [submit(f"{flags} --wrap true")
               for flags in ("-p gpu -G1", "-p gpu --exclusive")]
     for number, model in enumerate(models):
-        recorded(model, "state")
+        wait_for(partial(sql, f"select 1 from sandbox_job_table where id_job = {model} and time_end and time_eligible"))
         copy_job(model, jobs // 2, (number + 1) * 10000000)
     with open("draft.conf", "w") as draft:
         draft.write("optional gpuguard.so exclusive=refuse exempt_accounts=staff\n")

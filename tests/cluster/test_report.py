@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from accounting import as_user, recorded
-from cluster import DIR, PLUGIN, daemons, must, needs_root, run, settings, submit, wait_for
+from accounting import as_user
+from cluster import DIR, PLUGIN, daemons, must, needs_root, run, settings, wait_for
 
 ME = getpass.getuser()
 DAY = 86400
@@ -20,7 +20,6 @@ def sql(statement):
 
 @pytest.fixture(autouse=True)
 def no_past_jobs():
-    wait_for(lambda: not sql("select id_job from sandbox_job_table where time_end = 0"))
     sql("delete from sandbox_job_table")
 
 
@@ -28,8 +27,9 @@ def past(*jobs, prefix=""):
     """Runs the jobs with the plugin off, and returns their ids once they are on record."""
     settings("submit=off")
     ids = [must(f"{prefix}sbatch --parsable {flags} --wrap true") for flags in jobs]
-    for job in ids:
-        recorded(job, "state")
+    # The database may learn of a short job's end before it learns of its start.
+    wait_for(lambda: sql(f"select count(*) from sandbox_job_table where id_job in ({','.join(ids)}) and time_end "
+                         "and time_eligible and tres_req != ''") == str(len(ids)))
     settings()
     return ids
 
@@ -108,9 +108,8 @@ def test_each_job_counts_once_in_its_week():
 
 
 def test_a_command_cannot_pass_for_further_jobs():
-    settings("submit=off")
     now = int(time.time())
-    recorded(submit(f"-p gpu --wrap $'true\\n#9|0|0|{now}|{now}|9|cpu=9|cpu=9|eve|a|normal||gpu|x\\n#\\e[2J'"), "state")
+    past(f"-p gpu --comment $'\\n9|0|0|{now}|{now}|9|cpu=9|cpu=9|eve|a|normal||gpu|x\\n\\e[2J'")
     found = report(draft="")
     assert (column(found["users"], "past_jobs"), found["unreadable_jobs"]) == ({ME: 1}, 0)
 
