@@ -84,7 +84,7 @@ void gg_report_read_history(const struct gg_installation *installation, struct g
                                     &source->unreadable, why_not) == 0;
     if (source->is_read) {
         summary->policy = name_of_policy(&installation->site);
-        summary->has_every_job = !accounting.hides_jobs && !source->unreadable;
+        summary->has_every_job = gg_history_has_every_user(&judging.history) && !source->unreadable;
         gg_history_add_notes(&judging.history, summary);
         if (source->unreadable)
             gg_summary_note(summary, "Some rows of sacct (%" PRIu64 ") could not be read.",

@@ -194,6 +194,7 @@ struct gg_past_job gg_history_judge(struct gg_history *history, const struct gg_
         .cpu_seconds = gg_times(record->allocated.cpus, record->seconds),
         .asks_for_gpu = gg_request_asks_for_gpu(&past.request),
     };
+    history->met_other_user |= record->uid != history->accounting->ordinary_user;
     keep_earliest(&history->first_job, record->submitted);
     if (record->requested.gpus || record->allocated.gpus)
         keep_earliest(&history->first_gpu_job, record->submitted);
@@ -212,6 +213,11 @@ struct gg_past_job gg_history_judge(struct gg_history *history, const struct gg_
             job.verdict = undecided(history, GG_DOUBT_HIDDEN_NODES);
     }
     return job;
+}
+
+bool gg_history_has_every_user(const struct gg_history *history)
+{
+    return !history->accounting->ordinary_user || history->met_other_user;
 }
 
 void gg_history_free(struct gg_history *history)

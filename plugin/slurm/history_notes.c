@@ -33,13 +33,15 @@ static bool is_off_everywhere(const struct gg_history *history)
 
 void gg_history_add_notes(const struct gg_history *history, struct gg_summary *summary)
 {
-    gg_summary_note(summary, "History cannot show jobs that were refused or are held, #SBATCH "
-                             "lines, or what the partitions and groups were at the time.");
+    gg_summary_note(summary,
+                    "History cannot show #SBATCH lines, or jobs that were refused or are held. "
+                    "Past jobs are judged with today's partitions, groups and accounts.");
     if (is_off_everywhere(history))
         gg_summary_note(summary, "submit is off, so no job would be refused. Try a draft of the "
                                  "settings with --plugstack.");
-    if (history->accounting->hides_jobs)
-        gg_summary_note(summary, "PrivateData may hide other users' jobs from you.");
+    if (!gg_history_has_every_user(history))
+        gg_summary_note(summary,
+                        "sacct shows no job of another user. PrivateData may hide them from you.");
     add_doubts(history, summary);
     if (history->met_zero_allowed)
         gg_summary_note(summary, "A job that had --gres=none only in its script is counted, "

@@ -21,8 +21,7 @@ static int read_accounting(void *context)
     accounting->scheduling = gg_client_scheduling();
     /* It would point into this child. */
     accounting->scheduling.gres_types = NULL;
-    accounting->hides_jobs =
-        (conf->private_data & PRIVATE_DATA_JOBS) && getuid() && getuid() != conf->slurm_user_id;
+    accounting->ordinary_user = getuid() == conf->slurm_user_id ? 0 : getuid();
     gg_span_copy(gg_span(conf->accounting_storage_tres), accounting->tres, sizeof accounting->tres);
     return 0;
 }

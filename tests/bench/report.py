@@ -64,7 +64,8 @@ def copy_job(job, count, first_id):
     """Fills the database with copies of a real job's record, as of many users over four weeks."""
     start = f"{int(time.time()) - 3600} - seq * {DAYS * 86400} div {count}"
     changes = {"job_db_inx": f"{first_id} + seq", "id_job": f"{first_id} + seq", "id_user": f"20000 + seq % {USERS}",
-               "time_submit": start, "time_eligible": start, "time_start": start, "time_end": f"{start} + 600"}
+               "id_assoc": "0", "time_submit": start, "time_eligible": start, "time_start": start,
+               "time_end": f"{start} + 600"}
     columns = [line.split()[0] for line in sql("show columns from sandbox_job_table").splitlines()]
     values = ", ".join(changes.get(column, f"`{column}`") for column in columns)
     sql(f"create temporary table model as select * from sandbox_job_table where id_job = {job};" + "".join(

@@ -135,7 +135,8 @@ def test_a_limit_on_the_length_of_queries_is_kept(accounts):
         configuration.write("MaxQueryTimeRange=2-0\n")
     daemons("restart slurmdbd")
     wait_for(lambda: "Too wide" in run(as_user("daemon") + "sacct -S now-7days").err)
-    assert report("--since 10d", prefix=as_user("daemon"))["would_refuse_jobs"] == 2
+    found = report("--since 10d", prefix=as_user("daemon"))
+    assert found["would_refuse_jobs"] == 2 and "PrivateData may hide" in " ".join(found["notes"])
 
 
 def test_without_gpus_on_record_nothing_is_claimed():

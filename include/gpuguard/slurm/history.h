@@ -7,8 +7,8 @@
 /* What slurm.conf says about the records. */
 struct gg_accounting {
     struct gg_scheduling scheduling;
-    bool hides_jobs;  /* PrivateData keeps other users' jobs from the caller */
-    char tres[16384]; /* AccountingStorageTRES */
+    uint32_t ordinary_user; /* the caller's uid, or 0 for root and SlurmUser, who see every job */
+    char tres[16384];       /* AccountingStorageTRES */
 };
 /* False if Slurm's configuration cannot be read. */
 bool gg_accounting_read(struct gg_accounting *accounting);
@@ -77,6 +77,7 @@ struct gg_history {
     uint64_t doubts[GG_DOUBT_COUNT];
     bool met_zero_allowed;
     bool met_caps;
+    bool met_other_user;
     int64_t first_job;
     int64_t first_gpu_job;
     struct gg_target *targets; /* one for each partition */
@@ -85,6 +86,8 @@ struct gg_history {
 
 /* The result points into the record. Pure, but for `find_groups`. */
 struct gg_past_job gg_history_judge(struct gg_history *history, const struct gg_sacct_row *record);
+/* PrivateData may be set in slurmdbd.conf alone, so only the jobs themselves can show this. */
+bool gg_history_has_every_user(const struct gg_history *history);
 /* Says what history could not show about the jobs that were judged. */
 void gg_history_add_notes(const struct gg_history *history, struct gg_summary *summary);
 void gg_history_free(struct gg_history *history);
