@@ -17,7 +17,9 @@ bool gg_recent_is_new(struct gg_recent *recent, uint64_t key)
 {
     if (!recent->newer || recent->newer_count == GG_RECENT_KEYS) {
         free(recent->older);
-        *recent = (struct gg_recent){calloc(SLOTS, sizeof key), recent->newer, 0};
+        recent->older = recent->newer;
+        recent->newer = calloc(SLOTS, sizeof key);
+        recent->newer_count = 0;
     }
     if (!recent->newer)
         return true;

@@ -1,14 +1,19 @@
 """What gpuguard report costs, beside the programs that only fetch the same lines or jobs."""
 import json
+import os
 import random
+import re
+import subprocess
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from cluster import DIR, must, run, submit, wait_for
 from timing import interleave, ratio, timed
 
 USERS, NODES, DAYS = 2000, 500, 28
+AWK = "{ sum[$10] += substr($14, 14) } END { for (key in sum) print sum[key] }"
 FIELDS = "JobID,UID,GID,Submit,Eligible,ElapsedRaw,ReqTRES,AllocTRES,User,Account,QOS,Reservation,Partition,SubmitLine"
 
 
@@ -21,18 +26,26 @@ def write_log(name, count):
             if job % 20 == 0:
                 words = f"refused code=no-gpu-request mode=enforce user={user} partition=gpu uid=1000 outcome=refused"
             elif job % 20 == 1:
-                words = f'gpu-check code=gpu-lost fault=node node={node} job={job} user={user} seen="a b" outcome=requeued'
+                words = f'gpu-check code=gpu-lost fault=node node={node} job={job} user={user} seen="a b" outcome=passed'
             else:
                 words = (f"gpu-usage mode=warn node={node} job={job} user={user} partition=gpu account=lab gpus=4 "
-                         "held_seconds=7200 idle_seconds=3600 unmeasured_seconds=0 cause=one-process uid=1000 outcome=passed")
+                         "held_seconds=7200 idle_seconds=3600 unmeasured_seconds=0 cause=no-step uid=1000 outcome=passed")
             log.write(f"{stamp} {node} gpuguard[{job % 32768}]: event={words}\n")
 
 
-def peak(command):
-    """The output, and the most MiB that the command or any of its children held."""
-    result = run(f"/usr/bin/time -f %M {command}", timeout=1800)
-    assert result.status == 0, result
-    return result.out, int(result.err) / 1024
+def own_cost(command):
+    """The report, and the CPU seconds and peak MiB of gpuguard alone, without the sacct that it starts."""
+    with open("report.json", "w") as output:
+        process = subprocess.Popen(command.split(), stdout=output)
+    kibibytes = 0
+    # The kernel forgets the peak at the exit, but keeps the times until the process is collected.
+    while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+        kibibytes = int(found[1])
+        time.sleep(0.01)
+    ticks = sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]))
+    assert process.wait() == 0
+    cost = f"{ticks / os.sysconf('SC_CLK_TCK'):.1f} s of CPU, {kibibytes / 1024:.0f} MiB"
+    return json.loads(Path("report.json").read_text()), cost
 
 
 def row(what, samples):
@@ -41,17 +54,15 @@ def row(what, samples):
 
 def measure_report(rounds, lines=1000000):
     """The floor is awk, adding up one field of each line by another."""
-    memory = {}
     for count in (lines // 10, 3 * lines, lines):
-        write_log("log", count)
-        output, memory[count] = peak("gpuguard report --json log")
-        assert json.loads(output)["lines"] == count
+        write_log("syslog", count)
+        found, cost = own_cost("gpuguard report --json syslog")
+        assert found["lines"] == count
+        print(f"| `gpuguard report` on {count:,} lines | {cost} |")
     row(f"`gpuguard report` on {lines:,} lines, to awk", interleave(
-        rounds // 100 + 2, ours=partial(timed, ["gpuguard", "report", "log"]),
-        floor=partial(timed, ["awk", "{ sum[$10] += substr($14, 14) } END { for (key in sum) print sum[key] }", "log"])))
-    for count in sorted(memory):
-        print(f"| Peak memory of `gpuguard report` on {count:,} lines | {memory[count]:.0f} MiB |")
-    must("rm log")
+        rounds // 100 + 2, ours=partial(timed, ["gpuguard", "report", "syslog"]),
+        floor=partial(timed, ["awk", AWK, "syslog"])))
+    must("rm syslog")
 
 
 def sql(statement):
@@ -73,8 +84,11 @@ def copy_job(job, count, first_id):
         for first in range(1, count + 1, 10000)))
 
 
-def measure_report_history(rounds, jobs=1000000):
-    """Needs the sandbox with accounting. The floor is one sacct that prints the same fields."""
+def measure_report_history(rounds, jobs=int(os.environ.get("GPUGUARD_BENCH_JOBS", 100000))):
+    """Needs the sandbox with accounting. The floor is one sacct that prints the same fields.
+
+    The database needs minutes for a million jobs, so the usual run has fewer.
+    """
     models = [submit(f"{flags} --wrap true")
               for flags in ("-p gpu -G1", "-p gpu --exclusive")]
     for number, model in enumerate(models):
@@ -84,9 +98,9 @@ def measure_report_history(rounds, jobs=1000000):
         draft.write("optional gpuguard.so exclusive=refuse exempt_accounts=staff\n")
     ours = "gpuguard report --json --plugstack draft.conf /dev/null"
     floor = f"sacct -aXDPn --noconvert -S now-30days -E now -o {FIELDS}"
-    output, memory = peak(ours)
-    assert json.loads(output)["would_refuse_jobs"] == jobs // 2 + 1
+    found, cost = own_cost(ours)
+    assert found["would_refuse_jobs"] == jobs // 2 + 1
+    print(f"| `gpuguard report` on {jobs:,} past jobs, without sacct's share | {cost} |")
     row(f"`gpuguard report` on {jobs:,} past jobs, to sacct alone", interleave(
         rounds // 600 + 1, ours=partial(timed, ours.split()), floor=partial(timed, floor.split())))
-    print(f"| Peak memory of that report and its sacct | {memory:.0f} MiB |")
     sql("delete from sandbox_job_table where id_job >= 10000000")
