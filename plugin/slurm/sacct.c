@@ -72,6 +72,10 @@ static bool read_number(const char *text, uint64_t *number)
     return gg_span_number(gg_span(text), UINT32_MAX, number);
 }
 
+/* In the order of the enum below. The command is last, because it can have several lines. */
+static const char format[] = "JobID,UID,GID,Submit,Eligible,ElapsedRaw,ReqTRES,AllocTRES,User,"
+                             "Account,QOS,Reservation,Partition,SubmitLine";
+
 bool gg_sacct_row_parse(char *row, const char *delimiter, struct gg_sacct_row *record)
 {
     enum {
@@ -173,9 +177,9 @@ static int read_window(struct query *query, char *const *environment, struct gg_
     struct gg_label start = time_option("starttime", query->start);
     struct gg_label end = time_option("endtime", query->end);
     const char *const words[] = {
-        "sacct",      "--allusers",  "--allocations", "--duplicates",  "--local",
-        "--noheader", "--noconvert", "--parsable2",   "--delimiter",   query->delimiter,
-        start.text,   end.text,      "--format",      GG_SACCT_FIELDS, NULL};
+        "sacct",      "--allusers",  "--allocations", "--duplicates", "--local",
+        "--noheader", "--noconvert", "--parsable2",   "--delimiter",  query->delimiter,
+        start.text,   end.text,      "--format",      format,         NULL};
     query->rows = 0;
     return gg_read_program(words, environment, -1, (struct gg_line_sink){take_row, query}, why);
 }

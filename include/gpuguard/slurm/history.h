@@ -41,10 +41,7 @@ struct gg_sacct_row {
     struct gg_tres allocated;
 };
 
-#define GG_SACCT_FIELDS                                                                            \
-    "JobID,UID,GID,Submit,Eligible,ElapsedRaw,ReqTRES,AllocTRES,User,Account,QOS,Reservation,"     \
-    "Partition,SubmitLine"
-/* Reads a row of those fields, and cuts `row` into them. Pure. */
+/* Reads a row of the fields that sacct.c asks for, and cuts `row` into them. Pure. */
 bool gg_sacct_row_parse(char *row, const char *delimiter, struct gg_sacct_row *record);
 
 struct gg_record_sink {
