@@ -102,5 +102,5 @@ def measure_report_history(rounds, jobs=int(os.environ.get("GPUGUARD_BENCH_JOBS"
     assert found["would_refuse_jobs"] == jobs // 2 + 1
     print(f"| `gpuguard report` on {jobs:,} past jobs, without sacct's share | {cost} |")
     row(f"`gpuguard report` on {jobs:,} past jobs, to sacct alone", interleave(
-        rounds // 600 + 1, ours=partial(timed, ours.split()), floor=partial(timed, floor.split())))
+        rounds // 600 + 2, ours=partial(timed, ours.split()), floor=partial(timed, floor.split())))
     sql("delete from sandbox_job_table where id_job >= 10000000")
