@@ -51,6 +51,8 @@ static const struct command {
      gg_command_doctor},
     {"health", TAKES(JSON) | TAKES(TIMEOUT) | TAKES(DRAIN), NONE,
      "Say whether this node's GPUs are fit for jobs", gg_command_health},
+    {"report", TAKES(JSON) | TAKES(PROMETHEUS) | TAKES(SINCE) | TAKES(PLUGSTACK), FILES,
+     "Sum up what was refused and wasted, or would have been", gg_command_report},
     {"controller-rule", TAKES(PLUGSTACK), NONE,
      "Print a job_submit.lua that enforces the GPU request", gg_command_controller_rule},
 };
