@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "output.h"
 
+#include "gpuguard/base/environment.h"
 #include "gpuguard/report/output.h"
 
 #include <signal.h>
@@ -10,18 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-/* Not setlocale, which fails for a locale that the terminal has and this host lacks. */
-static bool terminal_is_utf8(void)
-{
-    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-    for (size_t i = 0; i < GG_COUNT(names); i++) {
-        const char *locale = gg_unless_empty(getenv(names[i]));
-        if (locale)
-            return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
-    }
-    return false;
-}
 
 /* Figures from a draft that was not understood would mislead. */
 static int check_draft(const struct gg_installation *installation)
@@ -50,7 +39,7 @@ static bool print(const struct gg_arguments *arguments, const struct gg_summary 
     if (arguments->prometheus)
         gg_summary_write_prometheus(summary, &text);
     else
-        gg_summary_write_screen(summary, terminal_is_utf8(), &text);
+        gg_summary_write_screen(summary, gg_writes_utf8(), &text);
     bool is_whole = !text.cut;
     if (is_whole)
         (void)fputs(text.data, stdout);

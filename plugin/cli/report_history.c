@@ -1,7 +1,7 @@
 /* The report's past jobs. */
 #include "report.h"
 
-#include "gpuguard/slurm/history.h"
+#include "gpuguard/slurm/past_jobs.h"
 
 #include <grp.h>
 #include <inttypes.h>
@@ -32,14 +32,14 @@ static bool find_groups(const struct gg_sacct_row *record, struct gg_text *group
 }
 
 struct judging {
-    struct gg_history history;
+    struct gg_past_jobs history;
     struct gg_summary *summary;
 };
 
 static void take_record(void *context, const struct gg_sacct_row *record)
 {
     struct judging *judging = context;
-    struct gg_past_job job = gg_history_judge(&judging->history, record);
+    struct gg_past_job job = gg_past_jobs_judge(&judging->history, record);
     gg_summary_add_job(judging->summary, &job);
 }
 
@@ -84,8 +84,9 @@ void gg_report_read_history(const struct gg_installation *installation, struct g
                                     &source->unreadable, why_not) == 0;
     if (source->is_read) {
         summary->policy = name_of_policy(&installation->site);
-        summary->has_every_job = gg_history_has_every_user(&judging.history) && !source->unreadable;
-        gg_history_add_notes(&judging.history, summary);
+        summary->has_every_job =
+            gg_past_jobs_has_every_user(&judging.history) && !source->unreadable;
+        gg_past_jobs_add_notes(&judging.history, summary);
         if (source->unreadable)
             gg_summary_note(summary, "Some rows of sacct (%" PRIu64 ") could not be read.",
                             source->unreadable);
@@ -93,5 +94,5 @@ void gg_report_read_history(const struct gg_installation *installation, struct g
             gg_summary_note(summary, "Nothing is enforced while a setting is invalid: %s [%s]",
                             installation->settings.problem, gg_code_name(GG_INVALID_SETTING));
     }
-    gg_history_free(&judging.history);
+    gg_past_jobs_free(&judging.history);
 }

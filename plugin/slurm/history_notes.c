@@ -1,9 +1,9 @@
 /* What history cannot show, in words. */
-#include "gpuguard/slurm/history.h"
+#include "gpuguard/slurm/past_jobs.h"
 
 #include <inttypes.h>
 
-static void add_doubts(const struct gg_history *history, struct gg_summary *summary)
+static void add_doubts(const struct gg_past_jobs *history, struct gg_summary *summary)
 {
     static const char *const reasons[GG_DOUBT_COUNT] = {
         [GG_DOUBT_PARTITION_GONE] = "the partition is gone, or hidden from you",
@@ -23,7 +23,7 @@ static void add_doubts(const struct gg_history *history, struct gg_summary *summ
     gg_text_free(&list);
 }
 
-static bool is_off_everywhere(const struct gg_history *history)
+static bool is_off_everywhere(const struct gg_past_jobs *history)
 {
     for (size_t i = 0; i < history->cluster->partition_count; i++)
         if (gg_policy_for(history->settings, history->cluster->partitions[i].name).submit != GG_OFF)
@@ -31,7 +31,7 @@ static bool is_off_everywhere(const struct gg_history *history)
     return true;
 }
 
-void gg_history_add_notes(const struct gg_history *history, struct gg_summary *summary)
+void gg_past_jobs_add_notes(const struct gg_past_jobs *history, struct gg_summary *summary)
 {
     gg_summary_note(summary,
                     "History cannot show #SBATCH lines, or jobs that were refused or are held. "
@@ -39,7 +39,7 @@ void gg_history_add_notes(const struct gg_history *history, struct gg_summary *s
     if (is_off_everywhere(history))
         gg_summary_note(summary, "submit is off, so no job would be refused. Try a draft of the "
                                  "settings with --plugstack.");
-    if (!gg_history_has_every_user(history))
+    if (!gg_past_jobs_has_every_user(history))
         gg_summary_note(summary,
                         "sacct shows no job of another user. PrivateData may hide them from you.");
     add_doubts(history, summary);

@@ -1,5 +1,5 @@
 /* The command is used, not the database's API, whose structs change with every release. */
-#include "gpuguard/slurm/history.h"
+#include "gpuguard/slurm/past_jobs.h"
 
 #include "api.h"
 #include "gpuguard/report/input.h"

@@ -67,12 +67,26 @@ static bool is_slurms_or_ours(const struct gg_sampler_orders *orders,
            status->parent == (uint32_t)orders->meter;
 }
 
+/* The extern step's stand-in for a task is root's, and so looks like part of a job of root's. */
+static bool is_placeholder(uint32_t pid, const struct gg_process_status *status)
+{
+    static const char command[] = "sleep\0"
+                                  "100000000";
+    if (strcmp(status->name, "sleep") != 0)
+        return false;
+    struct gg_proc_file words = gg_read_proc(pid, "cmdline");
+    bool is_same = gg_span_equal(words.text, (struct gg_span){command, sizeof command});
+    free(words.data);
+    return is_same;
+}
+
 /* NULL if the process is not the job's. */
 static struct gg_member *admit(const struct gg_processes *processes, uint32_t pid)
 {
     const struct gg_sampler_orders *orders = processes->orders;
     struct gg_process_status status;
-    if (!is_this_users(pid) || !read_status(pid, &status) || is_slurms_or_ours(orders, &status))
+    if (!is_this_users(pid) || !read_status(pid, &status) || is_slurms_or_ours(orders, &status) ||
+        is_placeholder(pid, &status))
         return NULL;
     const struct gg_known_process *parent = gg_processes_find(processes, status.parent);
     struct gg_proc_file environment = gg_read_proc(pid, "environ");

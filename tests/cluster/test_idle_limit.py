@@ -80,6 +80,7 @@ def test_only_the_idle_task_of_an_array_is_ended():
     job = Job(f"{ON_GPU1} -G1 --array=0-1", f"[ $SLURM_ARRAY_TASK_ID = 1 ] || standin-work $CUDA_VISIBLE_DEVICES 90 stop; {WAIT}")
     wait_for(lambda: must("squeue -rho '%K %T'") == "0 RUNNING")
     assert "CANCELLED" in must(f"scontrol show job {job.id}_1")
+    job.stop()
 
 
 def test_a_declared_quiet_time(syslog):

@@ -2,7 +2,7 @@
 #include "targets.h"
 
 #include "gpuguard/report/output.h"
-#include "gpuguard/slurm/history.h"
+#include "gpuguard/slurm/past_jobs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,23 +99,23 @@ static const char *check_sacct(const char *data, size_t length)
     }
     if (!cluster || settings.problem[0])
         return "the target's own site is invalid";
-    struct gg_history history = {.cluster = cluster,
-                                 .settings = &settings,
-                                 .accounting = &accounting,
-                                 .find_groups = find_groups};
+    struct gg_past_jobs history = {.cluster = cluster,
+                                   .settings = &settings,
+                                   .accounting = &accounting,
+                                   .find_groups = find_groups};
     struct gg_summary *summary = gg_summary_new(NOW, GG_NO_TIME);
     summary->history = (struct gg_source){.is_read = true, .period = {NOW - 4 * GG_WEEK, NOW}};
     for (struct gg_span rest = {data, length}, line; gg_span_next(&rest, '\n', &line);) {
         char *row = strndup(line.at, line.length);
         struct gg_sacct_row record;
         if (gg_sacct_row_parse(row, "|", &record)) {
-            struct gg_past_job job = gg_history_judge(&history, &record);
+            struct gg_past_job job = gg_past_jobs_judge(&history, &record);
             gg_summary_add_job(summary, &job);
         }
         free(row);
     }
-    gg_history_add_notes(&history, summary);
-    gg_history_free(&history);
+    gg_past_jobs_add_notes(&history, summary);
+    gg_past_jobs_free(&history);
     return finish(summary);
 }
 

@@ -1,7 +1,7 @@
 /* Rows of sacct before the judge. */
 #include "sample_site.h"
 
-#include "gpuguard/slurm/history.h"
+#include "gpuguard/slurm/past_jobs.h"
 
 #include <string.h>
 
@@ -78,20 +78,20 @@ START_TEST(a_past_job_is_judged_or_left_undecided)
     struct gg_sacct_row record;
     ck_assert(gg_sacct_row_parse(row, "|", &record));
     struct gg_cluster *cluster = gg_cluster_parse(SAMPLE_CLUSTER);
-    struct gg_history history = {.cluster = cluster,
-                                 .settings = settings_from(jobs[_i].settings),
-                                 .accounting = &accounting,
-                                 .find_groups = find_some_groups};
+    struct gg_past_jobs history = {.cluster = cluster,
+                                   .settings = settings_from(jobs[_i].settings),
+                                   .accounting = &accounting,
+                                   .find_groups = find_some_groups};
     ck_assert_str_eq(history.settings->problem, "");
     struct gg_summary *summary = gg_summary_new(1774008000, GG_NO_TIME);
     struct gg_past_job job;
     /* A job that was requeued has two rows. */
     for (int run = 0; run < 2; run++) {
-        job = gg_history_judge(&history, &record);
+        job = gg_past_jobs_judge(&history, &record);
         ck_assert_int_eq(job.verdict, jobs[_i].verdict);
         gg_summary_add_job(summary, &job);
     }
-    gg_history_add_notes(&history, summary);
+    gg_past_jobs_add_notes(&history, summary);
     bool counts = job.verdict == GG_PAST_REFUSED || job.verdict == GG_PAST_ONLY_REPORTED;
     ck_assert_uint_eq(summary->total.counts[GG_WOULD_REFUSE], counts);
     ck_assert_uint_eq(summary->total.counts[GG_WOULD_REFUSE_CPU_TIME],
@@ -101,7 +101,7 @@ START_TEST(a_past_job_is_judged_or_left_undecided)
     else
         ASSERT_HAS(summary->notes.data, jobs[_i].said);
     gg_summary_free(summary);
-    gg_history_free(&history);
+    gg_past_jobs_free(&history);
     gg_cluster_free(cluster);
 }
 END_TEST

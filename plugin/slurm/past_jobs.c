@@ -2,7 +2,7 @@
  * sacct keeps a job's totals, not its options. Where a record can stand for a request that passes
  * as well as for one that does not, the job is undecided, and is not counted as refused.
  */
-#include "gpuguard/slurm/history.h"
+#include "gpuguard/slurm/past_jobs.h"
 
 #include "gpuguard/submit/accounts.h"
 #include "gpuguard/submit/people.h"
@@ -13,7 +13,8 @@
 
 enum { MOST_TARGETS = 64, MOST_EXEMPTIONS = 200000, NO_DOUBT = GG_DOUBT_COUNT };
 
-static bool find_targets(struct gg_history *history, const char *names, struct gg_targets *targets)
+static bool find_targets(struct gg_past_jobs *history, const char *names,
+                         struct gg_targets *targets)
 {
     const struct gg_cluster *cluster = history->cluster;
     if (!history->targets) {
@@ -33,7 +34,7 @@ static bool find_targets(struct gg_history *history, const char *names, struct g
     return true;
 }
 
-static bool is_recorded(const struct gg_history *history, const char *name, struct gg_span type)
+static bool is_recorded(const struct gg_past_jobs *history, const char *name, struct gg_span type)
 {
     char tres[256];
     gg_format(tres, sizeof tres, "gres/%s%s%.*s", name, type.length ? ":" : "", (int)type.length,
@@ -41,7 +42,7 @@ static bool is_recorded(const struct gg_history *history, const char *name, stru
     return gg_list_matches_any_case(history->accounting->tres, tres);
 }
 
-static bool has_unrecorded_shares(const struct gg_history *history,
+static bool has_unrecorded_shares(const struct gg_past_jobs *history,
                                   const struct gg_node_group *group)
 {
     static const char *const names[] = {"shard", "mps"};
@@ -52,7 +53,8 @@ static bool has_unrecorded_shares(const struct gg_history *history,
     return false;
 }
 
-static bool has_unrecorded_type(const struct gg_history *history, const struct gg_node_group *group)
+static bool has_unrecorded_type(const struct gg_past_jobs *history,
+                                const struct gg_node_group *group)
 {
     for (struct gg_span rest = gg_span(group->gpus), item, type; gg_span_next(&rest, ',', &item);)
         if (gg_span_next(&item, ':', &type) && type.length && !is_recorded(history, "gpu", type))
@@ -61,8 +63,9 @@ static bool has_unrecorded_type(const struct gg_history *history, const struct g
 }
 
 /* Whether the record may hide something that would answer the objection. */
-static unsigned doubt_about(const struct gg_history *history, const struct gg_objection *objection,
-                            const struct gg_sacct_row *record, const struct gg_past_request *past)
+static unsigned doubt_about(const struct gg_past_jobs *history,
+                            const struct gg_objection *objection, const struct gg_sacct_row *record,
+                            const struct gg_past_request *past)
 {
     const struct gg_partition *partition = &objection->target->partition;
     enum gg_reason reason = objection->reason;
@@ -81,7 +84,7 @@ static unsigned doubt_about(const struct gg_history *history, const struct gg_ob
     return NO_DOUBT;
 }
 
-static enum gg_exemption exemption_of_owner(const struct gg_history *history,
+static enum gg_exemption exemption_of_owner(const struct gg_past_jobs *history,
                                             const struct gg_sacct_row *record)
 {
     const struct gg_exemptions *exempt = &history->settings->exempt;
@@ -102,7 +105,8 @@ static enum gg_exemption exemption_of_owner(const struct gg_history *history,
 }
 
 /* The name service is asked once for each user, group and account. */
-static enum gg_exemption exemption_of(struct gg_history *history, const struct gg_request *request,
+static enum gg_exemption exemption_of(struct gg_past_jobs *history,
+                                      const struct gg_request *request,
                                       const struct gg_sacct_row *record)
 {
     if (gg_request_is_exempt(request, &history->settings->exempt))
@@ -135,13 +139,13 @@ static const char *code_of(enum gg_reason reason)
     }
 }
 
-static enum gg_past_verdict undecided(struct gg_history *history, unsigned doubt)
+static enum gg_past_verdict undecided(struct gg_past_jobs *history, unsigned doubt)
 {
     history->doubts[doubt]++;
     return GG_PAST_UNDECIDED;
 }
 
-static enum gg_past_verdict weigh(struct gg_history *history,
+static enum gg_past_verdict weigh(struct gg_past_jobs *history,
                                   const struct gg_submission *submission,
                                   const struct gg_sacct_row *record,
                                   const struct gg_past_request *past, struct gg_text *codes)
@@ -177,7 +181,8 @@ static void keep_earliest(int64_t *earliest, int64_t time)
         *earliest = time;
 }
 
-struct gg_past_job gg_history_judge(struct gg_history *history, const struct gg_sacct_row *record)
+struct gg_past_job gg_past_jobs_judge(struct gg_past_jobs *history,
+                                      const struct gg_sacct_row *record)
 {
     struct gg_target items[MOST_TARGETS];
     struct gg_past_request past = gg_past_request(record);
@@ -215,12 +220,12 @@ struct gg_past_job gg_history_judge(struct gg_history *history, const struct gg_
     return job;
 }
 
-bool gg_history_has_every_user(const struct gg_history *history)
+bool gg_past_jobs_has_every_user(const struct gg_past_jobs *history)
 {
     return !history->accounting->ordinary_user || history->met_other_user;
 }
 
-void gg_history_free(struct gg_history *history)
+void gg_past_jobs_free(struct gg_past_jobs *history)
 {
     free(history->targets);
     history->targets = NULL;

@@ -63,8 +63,8 @@ enum gg_doubt {
     GG_DOUBT_COUNT
 };
 
-/* Fill in the first four members, zero the rest, and end it with gg_history_free. */
-struct gg_history {
+/* Fill in the first four members, zero the rest, and end it with gg_past_jobs_free. */
+struct gg_past_jobs {
     const struct gg_cluster *cluster;
     const struct gg_settings *settings;
     const struct gg_accounting *accounting;
@@ -82,9 +82,10 @@ struct gg_history {
 };
 
 /* The result points into the record. Pure, but for `find_groups`. */
-struct gg_past_job gg_history_judge(struct gg_history *history, const struct gg_sacct_row *record);
+struct gg_past_job gg_past_jobs_judge(struct gg_past_jobs *history,
+                                      const struct gg_sacct_row *record);
 /* PrivateData may be set in slurmdbd.conf alone, so only the jobs themselves can show this. */
-bool gg_history_has_every_user(const struct gg_history *history);
+bool gg_past_jobs_has_every_user(const struct gg_past_jobs *history);
 /* Says what history could not show about the jobs that were judged. */
-void gg_history_add_notes(const struct gg_history *history, struct gg_summary *summary);
-void gg_history_free(struct gg_history *history);
+void gg_past_jobs_add_notes(const struct gg_past_jobs *history, struct gg_summary *summary);
+void gg_past_jobs_free(struct gg_past_jobs *history);

@@ -1,4 +1,4 @@
-#include "program_targets.h"
+#include "targets.h"
 
 #include "../../plugin/program/command.h"
 #include "../../plugin/program/elf_file.h"
@@ -135,7 +135,7 @@ static const char *check_message(const char *data, size_t length)
 
 #define Z8 "~~~~~~~~"
 // clang-format off
-const struct fuzz_target program_fuzz_targets[] = {
+const struct fuzz_target program_targets[] = {
     /* A header, then sections for the names, the dynamic entries and the GPU code, then their data. */
     {"elf", check_elf,
      "\177ELF\2\1\1~" Z8 "\3~>~\1~~~" Z8 Z8 "@~~~~~~~" "~~~~@~8~~~@~\3~~~"
@@ -156,6 +156,6 @@ const struct fuzz_target program_fuzz_targets[] = {
      "#!/usr/bin/env -S -u A B=1 nice -n5 python3 -Es -W x -m a.b\n'''exec' \"/a b/python\" \"$0\" \"$@\"\n"},
     {"error-message", check_message,
      "CUDA error: (700) an illegal memory\naccess, cudaErrorAssert out of memory; oom-kill code=35 exit code 1"},
+    {0},
 };
 // clang-format on
-const size_t program_fuzz_target_count = GG_COUNT(program_fuzz_targets);

@@ -1,0 +1,80 @@
+/* The targets for what the measuring of GPUs parses. */
+#include "targets.h"
+
+#include "../../plugin/usage/process_text.h"
+
+#include "gpuguard/base/duration.h"
+#include "gpuguard/usage/messages.h"
+#include "gpuguard/usage/record.h"
+
+#include <string.h>
+
+static const char *check_duration(const char *data, size_t length)
+{
+    unsigned seconds;
+    unsigned again;
+    if (!gg_duration_parse_like_slurm((struct gg_span){data, length}, &seconds))
+        return NULL;
+    if (!gg_duration_parse(gg_span(gg_duration_label(seconds).text), &again))
+        return "a time as gpuguard prints it is not read back";
+    return again <= seconds && seconds - again < 60 ? NULL : "a printed time is another one";
+}
+
+static const char *check_process(const char *data, size_t length)
+{
+    struct gg_span text = {data, length};
+    struct gg_process_status status;
+    char buffer[64];
+    struct gg_text path = GG_TEXT(buffer);
+    struct gg_span folder = gg_process_libraries_parse(text).torch_folder;
+    if (gg_process_status_parse(text, &status) && !memchr(status.name, 0, sizeof status.name))
+        return "a name is not terminated";
+    if (gg_process_settings_parse(text).list_count > length)
+        return "a list has more entries than bytes";
+    if (gg_freezer_file(text, &path) && strncmp(buffer, "/sys/fs/cgroup", 14) != 0)
+        return "the freezer is elsewhere";
+    return folder.length && (folder.at < data || folder.at + folder.length > data + length)
+               ? "a folder is outside the text"
+               : NULL;
+}
+
+/* The input is laid over a sound record, since random bytes would never pass for one. */
+static const char *check_record(const char *data, size_t length)
+{
+    static struct gg_usage_record record;
+    memset(&record, 0, sizeof record);
+    record.format = GG_USAGE_FORMAT;
+    gg_history_start(&record.history, 2, false, 1 << 20);
+    record.history.held_ms = 1 << 24;
+    record.history.gpus[0].measured_ms = record.history.gpus[1].measured_ms = 1 << 23;
+    size_t size = gg_usage_record_size(&record);
+    size_t start = offsetof(struct gg_usage_record, history);
+    const unsigned char *bytes = (const unsigned char *)data;
+    for (size_t i = 0; i + 2 < length; i += 3)
+        ((unsigned char *)&record)[start + (bytes[i] * 256U + bytes[i + 1]) % (size - start)] =
+            bytes[i + 2];
+    if (!gg_usage_record_make_safe(&record, size))
+        return NULL;
+    struct gg_policy policy = {.idle = GG_WARN, .idle_after = 1};
+    struct gg_idle_rules rules = gg_idle_rules_of(&policy, 0, 0);
+    struct gg_job_description job = {.id = "1", .node = "n", .node_count = 1, .policy = &policy};
+    struct gg_findings findings = {0};
+    gg_add_summary(&record.history, &rules, &job, &findings);
+    gg_add_idle_warning(&record.history, &rules, &job, 3, &findings);
+    bool is_plain = true;
+    for (size_t i = 0; i < findings.count; i++)
+        is_plain &= !has_controls(findings.items[i].seen, false) &&
+                    !has_controls(findings.items[i].advice, true);
+    gg_findings_clear(&findings);
+    return is_plain ? NULL : "a message has control characters";
+}
+
+const struct fuzz_target usage_targets[] = {
+    {"duration", check_duration, "1.5h 30 min"},
+    {"process", check_process,
+     "9 (a) b) S 7 9 9 0 -1 4 1 0 0 0 10 20 30 40 20\n4:freezer:/job_7\n0::/a/slurm\n"
+     "1-2 r-xp 0 8:1 5 /t/libtorch_cpu.so\n1-2 rw-s 0 0:5 9 "
+     "/dev/nvidia3\nCUDA_VISIBLE_DEVICES=1,2"},
+    {"usage-record", check_record, "any bytes, three for each change: where, where, and what"},
+    {0},
+};
