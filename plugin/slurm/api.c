@@ -2,6 +2,8 @@
 
 #include "gpuguard/slurm/site.h"
 
+#include <stdlib.h>
+
 struct question {
     int (*work)(void *);
     void *context;
@@ -34,6 +36,23 @@ bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds)
     struct question question = {work, context};
     struct gg_child_result result = gg_child_run(ask, &question, milliseconds);
     return result.end == GG_CHILD_EXITED && result.status == 0;
+}
+
+bool gg_slurm_read_list(void *list, struct gg_items *items)
+{
+    *items = (struct gg_items){0};
+    if (!list)
+        return true;
+    __typeof__(&slurm_list_count) count = GG_SLURM(slurm_list_count);
+    __typeof__(&slurm_list_iterator_create) start = GG_SLURM(slurm_list_iterator_create);
+    __typeof__(&slurm_list_next) next = GG_SLURM(slurm_list_next);
+    if (!count || !start || !next)
+        return false;
+    items->all = calloc((size_t)count(list) + 1, sizeof *items->all);
+    void *position = start(list);
+    for (void *item; items->all && (item = next(position));)
+        items->all[items->count++] = item;
+    return items->all != NULL;
 }
 
 struct gg_label gg_slurm_release(void)

@@ -22,3 +22,10 @@ const slurm_conf_t *gg_slurm_conf(void);
  * have no time limit of their own, and print or exit when they fail.
  */
 bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds);
+
+struct gg_items {
+    size_t count;
+    void **all; /* malloc'ed */
+};
+/* Takes one of Slurm's lists, whose type has another name in each release. NULL is empty. */
+bool gg_slurm_read_list(void *list, struct gg_items *items);

@@ -7,35 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct items {
-    size_t count;
-    void **all;
-};
-
 struct database {
     const assoc_mgr_info_msg_t *message;
-    struct items associations; /* by id */
-    struct items qos;
-    struct items users;
+    struct gg_items associations; /* by id */
+    struct gg_items qos;
+    struct gg_items users;
 };
-
-/* The types of lists have other names in each release. */
-static bool read_list(void *list, struct items *items)
-{
-    __typeof__(&slurm_list_count) count = GG_SLURM(slurm_list_count);
-    __typeof__(&slurm_list_iterator_create) start = GG_SLURM(slurm_list_iterator_create);
-    __typeof__(&slurm_list_next) next = GG_SLURM(slurm_list_next);
-    *items = (struct items){0};
-    if (!list)
-        return true;
-    if (!count || !start || !next)
-        return false;
-    items->all = calloc((size_t)count(list) + 1, sizeof *items->all);
-    void *position = start(list);
-    for (void *item; items->all && (item = next(position));)
-        items->all[items->count++] = item;
-    return items->all != NULL;
-}
 
 static int by_id(const void *left, const void *right)
 {
@@ -62,9 +39,9 @@ static bool load(const char *user, struct database *database)
         append(request.user_list, name);
     }
     if (ask(&request, &message) != SLURM_SUCCESS || !message ||
-        !read_list(message->assoc_list, &database->associations) ||
-        !read_list(message->qos_list, &database->qos) ||
-        !read_list(message->user_list, &database->users))
+        !gg_slurm_read_list(message->assoc_list, &database->associations) ||
+        !gg_slurm_read_list(message->qos_list, &database->qos) ||
+        !gg_slurm_read_list(message->user_list, &database->users))
         return false;
     database->message = message;
     if (database->associations.count)
@@ -96,20 +73,56 @@ static const char *qos_name(const struct database *database, uint64_t id)
 static const char *own_qos(const struct database *database, const slurmdb_assoc_rec_t *association)
 {
     uint64_t id = association->def_qos_id;
-    struct items allowed = {0};
-    if (!qos_name(database, id) && read_list(association->qos_list, &allowed) && allowed.count == 1)
+    struct gg_items allowed = {0};
+    if (!qos_name(database, id) && gg_slurm_read_list(association->qos_list, &allowed) &&
+        allowed.count == 1)
         gg_span_number(gg_span(allowed.all[0]), UINT32_MAX, &id);
     free(allowed.all);
     return qos_name(database, id);
 }
 
-static void add_amounts(struct gg_text *list, const struct database *database,
-                        const uint64_t *amounts, uint32_t count)
+/* The QOS that the association may use. False if Slurm lets it use any, or does not say. */
+static bool add_allowed_qos(struct gg_text *names, const struct database *database,
+                            const slurmdb_assoc_rec_t *association)
 {
-    for (uint32_t i = 0; amounts && i < count && i < database->message->tres_cnt; i++)
-        if (amounts[i] < NO_VAL64)
-            gg_text_add(list, "%s%s=%" PRIu64, list->length ? "," : "",
-                        database->message->tres_names[i], amounts[i]);
+    /* Slurm's public headers have neither this bit nor these two functions. */
+    enum { ENFORCES_QOS = 1 << 3 };
+    int64_t (*size_of)(bitstr_t *) = dlsym(RTLD_DEFAULT, "slurm_bit_size");
+    int (*has)(bitstr_t *, int64_t) = dlsym(RTLD_DEFAULT, "slurm_bit_test");
+    bitstr_t *ids = association->usage ? association->usage->valid_qos : NULL;
+    if (!ids || !size_of || !has || !(gg_slurm_conf()->accounting_storage_enforce & ENFORCES_QOS))
+        return false;
+    for (size_t i = 0; i < database->qos.count; i++) {
+        const slurmdb_qos_rec_t *qos = database->qos.all[i];
+        if (qos->id < size_of(ids) && has(ids, qos->id))
+            gg_text_join(names, ",", qos->name);
+    }
+    return true;
+}
+
+/* A struct gg_limits while it is being collected. */
+struct limits {
+    const struct database *database;
+    uint32_t resource_count;
+    struct gg_text most;
+    struct gg_text most_per_node;
+    struct gg_text least;
+    struct gg_text most_minutes;
+    uint64_t max_minutes;
+};
+
+static struct limits no_limits(const struct database *database)
+{
+    struct gg_text empty = gg_text_growing();
+    return (struct limits){database, 0, empty, empty, empty, empty, 0};
+}
+
+static void free_limits(struct limits *limits)
+{
+    gg_text_free(&limits->most);
+    gg_text_free(&limits->most_per_node);
+    gg_text_free(&limits->least);
+    gg_text_free(&limits->most_minutes);
 }
 
 static const char *unless_empty(const struct gg_text *text)
@@ -117,9 +130,60 @@ static const char *unless_empty(const struct gg_text *text)
     return text->length ? text->data : NULL;
 }
 
-static uint64_t minutes(uint32_t limit)
+static struct gg_limits collected(const struct limits *limits)
 {
-    return limit < NO_VAL ? limit : 0;
+    return (struct gg_limits){unless_empty(&limits->most), unless_empty(&limits->most_per_node),
+                              unless_empty(&limits->least), limits->max_minutes,
+                              unless_empty(&limits->most_minutes)};
+}
+
+static void add_amount(struct gg_text *list, const char *name, uint64_t amount)
+{
+    gg_text_add(list, "%s%s=%" PRIu64, list->length ? "," : "", name, amount);
+}
+
+static void add_amounts(const struct limits *limits, struct gg_text *list, const uint64_t *amounts)
+{
+    const assoc_mgr_info_msg_t *message = limits->database->message;
+    for (uint32_t i = 0; amounts && i < limits->resource_count && i < message->tres_cnt; i++)
+        if (amounts[i] < NO_VAL64)
+            add_amount(list, message->tres_names[i], amounts[i]);
+}
+
+/* A job that may be submitted but can never run is no better than one that is refused. */
+static void add_jobs(struct limits *limits, uint32_t submitted, uint32_t running)
+{
+    if (!running || submitted < NO_VAL)
+        add_amount(&limits->most, "jobs", running ? submitted : 0);
+}
+
+static void add_minutes(struct limits *limits, uint32_t minutes)
+{
+    if (!minutes)
+        add_jobs(limits, 0, 0);
+    else if (minutes < NO_VAL && (!limits->max_minutes || minutes < limits->max_minutes))
+        limits->max_minutes = minutes;
+}
+
+/* These hold for all associations below this one too. */
+static void add_group_limits(struct limits *limits, const slurmdb_assoc_rec_t *association)
+{
+    limits->resource_count = association->usage ? association->usage->tres_cnt : 0;
+    add_amounts(limits, &limits->most, association->grp_tres_ctld);
+    add_amounts(limits, &limits->most_minutes, association->grp_tres_mins_ctld);
+    add_amounts(limits, &limits->most_minutes, association->grp_tres_run_mins_ctld);
+    add_jobs(limits, association->grp_submit_jobs, association->grp_jobs);
+    add_minutes(limits, association->grp_wall);
+}
+
+static void add_own_limits(struct limits *limits, const slurmdb_assoc_rec_t *association)
+{
+    limits->resource_count = association->usage ? association->usage->tres_cnt : 0;
+    add_amounts(limits, &limits->most, association->max_tres_ctld);
+    add_amounts(limits, &limits->most_per_node, association->max_tres_pn_ctld);
+    add_amounts(limits, &limits->most_minutes, association->max_tres_mins_ctld);
+    add_jobs(limits, association->max_submit_jobs, association->max_jobs);
+    add_minutes(limits, association->max_wall_pj);
 }
 
 static void add_association(struct gg_text *text, const struct database *database,
@@ -127,15 +191,12 @@ static void add_association(struct gg_text *text, const struct database *databas
 {
     enum { DEEPEST = 64 };
     struct gg_text parents = gg_text_growing();
-    struct gg_text most = gg_text_growing();
-    struct gg_text most_per_node = gg_text_growing();
-    uint32_t count = association->usage ? association->usage->tres_cnt : 0;
-    add_amounts(&most, database, association->max_tres_ctld, count);
-    add_amounts(&most_per_node, database, association->max_tres_pn_ctld, count);
+    struct gg_text allowed_qos = gg_text_growing();
+    struct limits limits = no_limits(database);
+    add_own_limits(&limits, association);
     const slurmdb_assoc_rec_t *above = association;
     for (int depth = 0; above && depth < DEEPEST; depth++, above = parent_of(database, above)) {
-        add_amounts(&most, database, above->grp_tres_ctld,
-                    above->usage ? above->usage->tres_cnt : 0);
+        add_group_limits(&limits, above);
         /* Every account is below root, so a glob such as r* must not match that. */
         if (above->parent_id && above->acct && strcmp(above->acct, association->acct) != 0)
             gg_text_join(&parents, ",", above->acct);
@@ -143,39 +204,45 @@ static void add_association(struct gg_text *text, const struct database *databas
     char uid[16];
     gg_format(uid, sizeof uid, "%u", association->uid);
     bool has_partition = association->partition && association->partition[0];
+    bool limits_qos = association->user && add_allowed_qos(&allowed_qos, database, association);
     gg_write_association(text, &(struct gg_association){
                                    .account = association->acct,
                                    .parents = unless_empty(&parents),
                                    .user = association->user ? uid : NULL,
                                    .partition = has_partition ? association->partition : NULL,
                                    .qos = qos,
-                                   .limits = {unless_empty(&most), unless_empty(&most_per_node),
-                                              NULL, minutes(association->max_wall_pj)},
+                                   .limits = collected(&limits),
+                                   .allowed_qos = limits_qos ? allowed_qos.data : NULL,
                                });
     gg_text_free(&parents);
-    gg_text_free(&most);
-    gg_text_free(&most_per_node);
+    gg_text_free(&allowed_qos);
+    free_limits(&limits);
 }
 
 static void add_qos(struct gg_text *text, const struct database *database,
                     const slurmdb_qos_rec_t *qos)
 {
-    struct gg_text most = gg_text_growing();
-    struct gg_text most_per_node = gg_text_growing();
-    struct gg_text least = gg_text_growing();
-    uint32_t count = qos->usage ? qos->usage->tres_cnt : 0;
-    add_amounts(&most, database, qos->max_tres_pj_ctld, count);
-    add_amounts(&most, database, qos->max_tres_pu_ctld, count);
-    add_amounts(&most, database, qos->max_tres_pa_ctld, count);
-    add_amounts(&most, database, qos->grp_tres_ctld, count);
-    add_amounts(&most_per_node, database, qos->max_tres_pn_ctld, count);
-    add_amounts(&least, database, qos->min_tres_pj_ctld, count);
-    gg_write_qos(text, &(struct gg_qos){qos->name,
-                                        {unless_empty(&most), unless_empty(&most_per_node),
-                                         unless_empty(&least), minutes(qos->max_wall_pj)}});
-    gg_text_free(&most);
-    gg_text_free(&most_per_node);
-    gg_text_free(&least);
+    struct limits limits = no_limits(database);
+    limits.resource_count = qos->usage ? qos->usage->tres_cnt : 0;
+    add_amounts(&limits, &limits.most, qos->max_tres_pj_ctld);
+    add_amounts(&limits, &limits.most, qos->max_tres_pu_ctld);
+    add_amounts(&limits, &limits.most, qos->max_tres_pa_ctld);
+    add_amounts(&limits, &limits.most, qos->grp_tres_ctld);
+    add_amounts(&limits, &limits.most_per_node, qos->max_tres_pn_ctld);
+    add_amounts(&limits, &limits.least, qos->min_tres_pj_ctld);
+    add_amounts(&limits, &limits.most_minutes, qos->max_tres_mins_pj_ctld);
+    add_amounts(&limits, &limits.most_minutes, qos->max_tres_run_mins_pu_ctld);
+    add_amounts(&limits, &limits.most_minutes, qos->max_tres_run_mins_pa_ctld);
+    add_amounts(&limits, &limits.most_minutes, qos->grp_tres_mins_ctld);
+    add_amounts(&limits, &limits.most_minutes, qos->grp_tres_run_mins_ctld);
+    add_jobs(&limits, qos->max_submit_jobs_pu, qos->max_jobs_pu);
+    add_jobs(&limits, qos->max_submit_jobs_pa, qos->max_jobs_pa);
+    add_jobs(&limits, qos->grp_submit_jobs, qos->grp_jobs);
+    add_minutes(&limits, qos->max_wall_pj);
+    add_minutes(&limits, qos->grp_wall);
+    gg_write_qos(text, &(struct gg_qos){qos->name, collected(&limits),
+                                        (qos->flags & QOS_FLAG_REQ_RESV) != 0});
+    free_limits(&limits);
 }
 
 static void add_all(const struct database *database, bool is_for_user, struct gg_cluster *cluster,

@@ -235,11 +235,9 @@ static uint64_t minutes_of(const char *name)
 void gg_client_read_needs(struct gg_client *client)
 {
     static const char others[][20] = {
-        "nodelist",          "nodefile",         "exclude",
-        "reservation",       "contiguous",       "tmp",
-        "core-spec",         "thread-spec",      "extra-node-info",
-        "sockets-per-node",  "cores-per-socket", "threads-per-core",
-        "ntasks-per-socket",
+        "nodelist",         "nodefile",         "exclude",          "reservation",
+        "contiguous",       "core-spec",        "thread-spec",      "extra-node-info",
+        "sockets-per-node", "cores-per-socket", "threads-per-core", "ntasks-per-socket",
     };
     struct gg_request *request = &client->request;
     read_sizes(request);
@@ -250,6 +248,9 @@ void gg_client_read_needs(struct gg_client *client)
     if (!request->min_nodes)
         request->min_nodes = named;
     request->minutes = minutes_of("time");
+    request->tmp_megabytes = megabytes_of("tmp");
+    if (client->kind == GG_SBATCH)
+        request->array_jobs = gg_array_size(gg_span(gg_client_option(client, "array")));
     for (size_t i = 0; i < GG_COUNT(others); i++)
         request->picks_nodes |= host.is_set(host.options, others[i]);
 }

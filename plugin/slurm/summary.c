@@ -42,7 +42,7 @@ static unsigned flags_of(const partition_info_t *partition)
         flags |= GG_PARTITION_LENDS_CPUS;
     if (!(partition->state_up & PARTITION_SUBMIT))
         flags |= GG_PARTITION_CLOSED;
-    if (!(partition->state_up & PARTITION_SCHED))
+    if (!(partition->state_up & PARTITION_SCHED) || !partition->max_nodes)
         flags |= GG_PARTITION_DOWN;
     if (partition->flags & PART_FLAG_ROOT_ONLY)
         flags |= GG_PARTITION_ROOT_ONLY;
@@ -53,14 +53,48 @@ static unsigned flags_of(const partition_info_t *partition)
     return flags;
 }
 
-static struct gg_partition partition_from(const partition_info_t *partition)
+/* Slurm keeps an amount for each node, or one for each CPU, in one number. */
+struct memory {
+    uint64_t per_node;
+    uint64_t per_cpu;
+};
+
+static struct memory memory_from(uint64_t of_partition, uint64_t of_cluster)
 {
-    const slurm_conf_t *conf = gg_slurm_conf();
-    uint64_t memory = partition->max_mem_per_cpu;
-    if (!(memory & ~MEM_PER_CPU) && conf)
-        memory = conf->max_mem_per_cpu;
-    if (memory >= NO_VAL64)
-        memory = 0;
+    uint64_t value = of_partition & ~MEM_PER_CPU ? of_partition : of_cluster;
+    if (value >= NO_VAL64)
+        return (struct memory){0};
+    return value & MEM_PER_CPU ? (struct memory){.per_cpu = value & ~MEM_PER_CPU}
+                               : (struct memory){.per_node = value};
+}
+
+/* `amount` stays as it is if the list has no default of that type. */
+static void find_default(void *list, uint16_t type, uint64_t *amount)
+{
+    struct gg_items defaults;
+    gg_slurm_read_list(list, &defaults);
+    for (size_t i = 0; i < defaults.count; i++) {
+        const job_defaults_t *each = defaults.all[i];
+        if (each->type == type)
+            *amount = each->value;
+    }
+    free(defaults.all);
+}
+
+static uint64_t default_per_gpu(const partition_info_t *partition, const slurm_conf_t *conf,
+                                uint16_t type)
+{
+    uint64_t amount = 0;
+    find_default(conf->job_defaults_list, type, &amount);
+    find_default(partition->job_defaults_list, type, &amount);
+    return amount;
+}
+
+static struct gg_partition partition_from(const partition_info_t *partition,
+                                          const slurm_conf_t *conf)
+{
+    struct memory most = memory_from(partition->max_mem_per_cpu, conf->max_mem_per_cpu);
+    struct memory usual = memory_from(partition->def_mem_per_cpu, conf->def_mem_per_cpu);
     return (struct gg_partition){
         .name = partition->name ? partition->name : "",
         .alternate = partition->alternate,
@@ -78,8 +112,14 @@ static struct gg_partition partition_from(const partition_info_t *partition)
                 .max_nodes = limit(partition->max_nodes),
                 .max_minutes = limit(partition->max_time),
                 .max_cpus_per_node = limit(partition->max_cpus_per_node),
-                .max_mb_per_node = memory & MEM_PER_CPU ? 0 : memory,
-                .max_mb_per_cpu = memory & MEM_PER_CPU ? memory & ~MEM_PER_CPU : 0,
+                .max_mb_per_node = most.per_node,
+                .max_mb_per_cpu = most.per_cpu,
+                .default_mb_per_node = usual.per_node,
+                .default_mb_per_cpu = usual.per_cpu,
+                .default_mb_per_gpu = default_per_gpu(partition, conf, JOB_DEF_MEM_PER_GPU),
+                .default_cpus_per_gpu = default_per_gpu(partition, conf, JOB_DEF_CPU_PER_GPU),
+                .default_minutes = partition->default_time == NO_VAL ? 0 : partition->default_time,
+                .needs_time = partition->default_time == 0,
             },
     };
 }
@@ -93,19 +133,21 @@ static struct gg_surveyed_node node_from(const node_info_t *node)
         .features = node->features,
         .cpus = node->cpus_efctv ? node->cpus_efctv : node->cpus,
         .megabytes = node->real_memory - (keeps_some ? node->mem_spec_limit : 0),
+        .tmp_megabytes = node->tmp_disk,
     };
 }
 
 static partition_info_msg_t *load_partitions(struct gg_stamps *stamps)
 {
     __typeof__(&slurm_load_partitions) load = GG_SLURM(slurm_load_partitions);
+    const slurm_conf_t *conf = gg_slurm_conf();
     partition_info_msg_t *partitions;
-    if (!load || load(0, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+    if (!load || !conf || load(0, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
         return NULL;
     struct gg_text all = gg_text_growing();
     for (uint32_t i = 0; i < partitions->record_count; i++) {
         const partition_info_t *each = &partitions->partition_array[i];
-        struct gg_partition partition = partition_from(each);
+        struct gg_partition partition = partition_from(each, conf);
         gg_write_partition(&all, &partition);
         gg_text_add(&all, "%s %s\n", each->nodes ? each->nodes : "",
                     each->tres_fmt_str ? each->tres_fmt_str : "");
@@ -131,8 +173,9 @@ static void add_reservations(struct gg_text *text, struct gg_stamps *stamps)
 static bool add_partitions(struct gg_text *text, const partition_info_msg_t *partitions)
 {
     __typeof__(&slurm_load_node) load = GG_SLURM(slurm_load_node);
+    const slurm_conf_t *conf = gg_slurm_conf();
     node_info_msg_t *nodes;
-    if (!load || load(0, &nodes, SHOW_ALL | SHOW_LOCAL | SHOW_FUTURE) != SLURM_SUCCESS)
+    if (!load || !conf || load(0, &nodes, SHOW_ALL | SHOW_LOCAL | SHOW_FUTURE) != SLURM_SUCCESS)
         return false;
     struct gg_surveyed_node *plain_nodes = calloc(nodes->record_count + 1, sizeof *plain_nodes);
     struct gg_surveyed_partition *plain = calloc(partitions->record_count + 1, sizeof *plain);
@@ -142,7 +185,7 @@ static bool add_partitions(struct gg_text *text, const partition_info_msg_t *par
             plain_nodes[i] = node_from(&nodes->node_array[i]);
         for (uint32_t i = 0; i < partitions->record_count; i++) {
             const partition_info_t *each = &partitions->partition_array[i];
-            plain[i] = (struct gg_surveyed_partition){partition_from(each), each->node_inx};
+            plain[i] = (struct gg_surveyed_partition){partition_from(each, conf), each->node_inx};
         }
         gg_survey_write(
             &(struct gg_survey){nodes->record_count, plain_nodes, partitions->record_count, plain},

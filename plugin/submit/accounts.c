@@ -88,6 +88,18 @@ static bool have_common_name(const char *list, const char *others)
     return false;
 }
 
+static bool may_use_qos(const struct gg_submission *submission, const struct gg_standing *standing)
+{
+    const struct gg_cluster *cluster = submission->cluster;
+    if (!cluster || !cluster->qos_count || !standing->qos)
+        return true;
+    const struct gg_qos *qos = gg_cluster_qos(cluster, standing->qos);
+    if (!qos || (qos->needs_reservation && !submission->request->reservation))
+        return false;
+    const char *allowed = standing->association ? standing->association->allowed_qos : NULL;
+    return !allowed || gg_list_has(allowed, gg_span(qos->name));
+}
+
 bool gg_may_use(const struct gg_submission *submission, const struct gg_partition *partition)
 {
     const struct gg_partition_rules *rules = &partition->rules;
@@ -113,5 +125,5 @@ bool gg_may_use(const struct gg_submission *submission, const struct gg_partitio
             : !gg_account_matches(rules->deny_accounts, standing.account, standing.parents);
     bool qos_fits = rules->allow_qos ? gg_list_matches_any_case(rules->allow_qos, standing.qos)
                                      : !gg_list_matches_any_case(rules->deny_qos, standing.qos);
-    return account_fits && qos_fits;
+    return account_fits && qos_fits && may_use_qos(submission, &standing);
 }

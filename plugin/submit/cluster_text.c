@@ -46,6 +46,7 @@ void gg_node_other_gres(const char *gres, struct gg_text *others)
 static const struct gg_field group_fields[] = {
     GG_FIELD("c", struct gg_node_group, cpus),
     GG_FIELD("m", struct gg_node_group, megabytes),
+    GG_FIELD("t", struct gg_node_group, tmp_megabytes),
     GG_FIELD("f", struct gg_node_group, features),
     GG_FIELD("g", struct gg_node_group, other_gres),
     {0},
@@ -65,24 +66,33 @@ static const struct gg_field rule_fields[] = {
     RULE(max_cpus_per_node),
     RULE(max_mb_per_node),
     RULE(max_mb_per_cpu),
+    RULE(default_mb_per_node),
+    RULE(default_mb_per_cpu),
+    RULE(default_mb_per_gpu),
+    RULE(default_cpus_per_gpu),
+    RULE(default_minutes),
+    RULE(needs_time),
     {0},
 };
 
 #define LIMITS(type)                                                                               \
     GG_FIELD("most", type, limits.most), GG_FIELD("most_per_node", type, limits.most_per_node),    \
-        GG_FIELD("least", type, limits.least), GG_FIELD("max_minutes", type, limits.max_minutes)
+        GG_FIELD("least", type, limits.least), GG_FIELD("max_minutes", type, limits.max_minutes),  \
+        GG_FIELD("most_minutes", type, limits.most_minutes)
 static const struct gg_field association_fields[] = {
     GG_FIELD("account", struct gg_association, account),
     GG_FIELD("parents", struct gg_association, parents),
     GG_FIELD("user", struct gg_association, user),
     GG_FIELD("partition", struct gg_association, partition),
     GG_FIELD("qos", struct gg_association, qos),
+    GG_FIELD("allowed_qos", struct gg_association, allowed_qos),
     LIMITS(struct gg_association),
     {0},
 };
 
 static const struct gg_field qos_fields[] = {
     GG_FIELD("name", struct gg_qos, name),
+    GG_FIELD("needs_reservation", struct gg_qos, needs_reservation),
     LIMITS(struct gg_qos),
     {0},
 };

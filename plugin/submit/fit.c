@@ -1,71 +1,10 @@
 #include "fit.h"
 
 #include "gpuguard/submit/accounts.h"
+#include "layout.h"
 #include "rules.h"
 
 #include <string.h>
-
-/* One even way to lay the job out. The amounts are those of each node. */
-struct layout {
-    uint64_t nodes;
-    uint64_t cpus;
-    uint64_t megabytes;
-    uint64_t gpus; /* or shares */
-    uint64_t gpus_in_all;
-    bool takes_whole_nodes;
-    const struct gg_demand *demand; /* NULL if the job asks for no GPU */
-};
-
-static uint64_t larger(uint64_t left, uint64_t right)
-{
-    return left > right ? left : right;
-}
-
-static bool within(uint64_t amount, uint64_t limit)
-{
-    return !limit || amount <= limit;
-}
-
-/* False if the job's own numbers rule this many nodes out. */
-static bool lay_out(const struct gg_request *request, uint64_t nodes, struct layout *layout)
-{
-    const struct gg_demand *demand = request->demand_count ? request->demands : NULL;
-    uint64_t tasks =
-        request->tasks ? request->tasks : gg_times(nodes, gg_at_least_one(request->tasks_per_node));
-    uint64_t tasks_here = gg_divide_up(tasks, nodes);
-    if (tasks < nodes || !within(tasks_here, request->tasks_per_node))
-        return false;
-    /* With too few tasks to fill one node or to reach the last, releases differ on the job. */
-    if (tasks < request->tasks_per_node || tasks <= gg_times(nodes - 1, request->tasks_per_node))
-        return false;
-    tasks_here = larger(tasks_here, request->tasks_per_node);
-    *layout = (struct layout){.nodes = nodes, .demand = demand};
-    if (demand && demand->scope == GG_PER_NODE) {
-        layout->gpus = demand->count;
-        layout->gpus_in_all = gg_times(demand->count, nodes);
-    } else if (demand && demand->scope == GG_PER_TASK) {
-        layout->gpus = gg_times(demand->count, tasks_here);
-        layout->gpus_in_all = gg_times(demand->count, tasks);
-    } else if (demand) {
-        layout->gpus = demand->count - (nodes - 1);
-        layout->gpus_in_all = demand->count;
-        if (demand->count < nodes)
-            return false;
-    }
-    uint64_t for_tasks = gg_times(tasks_here, gg_at_least_one(request->cpus_per_task));
-    uint64_t for_gpus = gg_times(layout->gpus, request->cpus_per_gpu);
-    /* Slurm may then give the tasks more CPUs than the GPUs bring, or refuse the job. */
-    if (for_gpus && for_gpus < for_tasks)
-        return false;
-    /* For --mincpus, Slurm may want room for more tasks on a node, each with its GPUs. */
-    if (demand && demand->scope == GG_PER_TASK && request->cpus_per_node > for_tasks)
-        return false;
-    layout->cpus = larger(larger(for_tasks, for_gpus), request->cpus_per_node);
-    layout->megabytes =
-        larger(request->mb_per_node, larger(gg_times(layout->cpus, request->mb_per_cpu),
-                                            gg_times(layout->gpus, request->mb_per_gpu)));
-    return true;
-}
 
 static bool has_other_gres(const struct gg_node_group *group, const char *wanted)
 {
@@ -98,7 +37,7 @@ struct largest {
 };
 
 static bool finds_nodes(const struct gg_submission *submission,
-                        const struct gg_partition *partition, const struct layout *layout,
+                        const struct gg_partition *partition, const struct gg_layout *layout,
                         struct largest *largest)
 {
     const struct gg_demand *demand = layout->demand;
@@ -114,24 +53,25 @@ static bool finds_nodes(const struct gg_submission *submission,
             continue;
         uint64_t megabytes = layout->megabytes;
         if (layout->takes_whole_nodes)
-            megabytes = larger(megabytes, gg_times(group->cpus, request->mb_per_cpu));
+            megabytes = gg_memory_on_whole_node(layout, group->cpus, gg_group_gpus(group, ""));
         /* Where it is not known which nodes the job picks, all must do. */
-        if (meets == GG_NO || !within(layout->cpus, group->cpus) ||
-            !within(megabytes, group->megabytes) || !has_gpus(group, demand, layout->gpus) ||
-            !has_other_gres(group, request->gres)) {
+        if (meets == GG_NO || !gg_within(layout->cpus, group->cpus) ||
+            !gg_within(megabytes, group->megabytes) || !has_gpus(group, demand, layout->gpus) ||
+            !has_other_gres(group, request->gres) ||
+            request->tmp_megabytes > group->tmp_megabytes) {
             if (meets == GG_CANNOT_TELL || request->picks_nodes)
                 return false;
             continue;
         }
         uint64_t gpus = gg_group_gpus(group, demand ? demand->type : "");
         /* select/linear does not always put nodes of different kinds together. */
-        nodes = submission->scheduling.gives_whole_nodes ? larger(nodes, group->nodes)
+        nodes = submission->scheduling.gives_whole_nodes ? gg_larger(nodes, group->nodes)
                                                          : nodes + group->nodes;
-        most_gpus = larger(most_gpus, gpus);
+        most_gpus = gg_larger(most_gpus, gpus);
         fewest_gpus = gpus < fewest_gpus ? gpus : fewest_gpus;
-        largest->cpus = larger(largest->cpus, group->cpus);
-        largest->megabytes = larger(largest->megabytes, group->megabytes);
-        largest->gpus = larger(largest->gpus, gg_group_gpus(group, ""));
+        largest->cpus = gg_larger(largest->cpus, group->cpus);
+        largest->megabytes = gg_larger(largest->megabytes, group->megabytes);
+        largest->gpus = gg_larger(largest->gpus, gg_group_gpus(group, ""));
     }
     if (nodes < layout->nodes)
         return false;
@@ -141,91 +81,23 @@ static bool finds_nodes(const struct gg_submission *submission,
     return gg_plus(on_first, gg_times(fewest_gpus, layout->nodes - 1)) >= demand->count;
 }
 
-/* What the job uses of a trackable resource, on `nodes` of its nodes. False if that is unknown. */
-static bool amount_of(const struct gg_request *request, const struct layout *layout, uint64_t nodes,
-                      struct gg_span name, uint64_t *amount)
-{
-    const struct gg_demand *demand = layout->demand;
-    *amount = 0;
-    if (gg_span_is(name, "node")) {
-        *amount = nodes;
-    } else if (gg_span_is(name, "cpu")) {
-        *amount = gg_times(layout->cpus, nodes);
-    } else if (gg_span_is(name, "mem")) {
-        *amount = gg_times(layout->megabytes, nodes);
-    } else if (gg_span_skip(&name, "gres/")) {
-        struct gg_span resource;
-        gg_span_next(&name, ':', &resource);
-        const char *asked = demand && demand->is_share ? (demand->is_mps ? "mps" : "shard") : "gpu";
-        if (!gg_list_has("gpu,shard,mps", resource))
-            *amount = gg_times(gg_gres_count(request->gres, resource, name), nodes);
-        else if (demand && gg_span_is(resource, asked) &&
-                 (!name.at || gg_span_is(name, demand->type)))
-            *amount = nodes == layout->nodes ? layout->gpus_in_all : layout->gpus;
-    } else {
-        return false;
-    }
-    return true;
-}
-
-static bool keeps_list(const struct gg_request *request, const struct layout *layout,
-                       uint64_t nodes, const char *list, bool is_minimum)
-{
-    for (struct gg_span rest = gg_span(list), item, name; gg_span_next(&rest, ',', &item);) {
-        uint64_t limit;
-        uint64_t amount;
-        if (!gg_span_next(&item, '=', &name) || !gg_span_number(item, UINT64_MAX, &limit))
-            continue;
-        /* A maximum of billing or licences says little about one job, and is left out. */
-        bool is_known = amount_of(request, layout, nodes, name, &amount);
-        if (is_minimum ? !is_known || amount < limit : amount > limit)
-            return false;
-    }
-    return true;
-}
-
-/* Slurm lets some limits override others. A job that keeps them all is safe in any order. */
-static bool keeps_limits(const struct gg_submission *submission,
-                         const struct gg_partition *partition, const struct layout *asked,
-                         const struct layout *given)
-{
-    const struct gg_request *request = submission->request;
-    struct gg_standing standing = gg_standing_in(submission, partition->name);
-    const struct gg_qos *of_job = gg_cluster_qos(submission->cluster, standing.qos);
-    const struct gg_qos *of_partition = gg_cluster_qos(submission->cluster, partition->rules.qos);
-    const struct gg_limits *all[] = {standing.association ? &standing.association->limits : NULL,
-                                     of_job ? &of_job->limits : NULL,
-                                     of_partition ? &of_partition->limits : NULL};
-    /* At submission, Slurm counts as if the job had only the nodes that it states. */
-    struct layout stated;
-    if (!lay_out(request, gg_at_least_one(request->min_nodes), &stated))
-        stated = *asked;
-    for (size_t i = 0; i < GG_COUNT(all); i++)
-        if (all[i] && !(within(request->minutes, all[i]->max_minutes) &&
-                        keeps_list(request, given, given->nodes, all[i]->most, false) &&
-                        keeps_list(request, given, 1, all[i]->most_per_node, false) &&
-                        keeps_list(request, &stated, 1, all[i]->most_per_node, false) &&
-                        keeps_list(request, &stated, stated.nodes, all[i]->least, true)))
-            return false;
-    return true;
-}
-
 static bool fits_on(const struct gg_submission *submission, const struct gg_target *target,
                     uint64_t nodes)
 {
     const struct gg_request *request = submission->request;
     const struct gg_partition *partition = &target->partition;
     const struct gg_partition_rules *rules = &partition->rules;
-    struct layout asked;
+    struct gg_layout asked;
     struct largest largest = {0};
-    if (!lay_out(request, nodes, &asked))
+    if (!gg_lay_out(request, nodes, &asked))
         return false;
+    gg_add_defaults(request, partition, &asked);
     asked.takes_whole_nodes =
         gg_takes_whole_nodes(request, target) || submission->scheduling.gives_whole_nodes;
     if (asked.takes_whole_nodes && asked.demand && asked.demand->is_share)
         return false;
     /* Slurm refuses --mem=0 where there is a maximum. */
-    if (request->all_memory && (rules->max_mb_per_cpu || rules->max_mb_per_node))
+    if (asked.takes_all_memory && (rules->max_mb_per_cpu || rules->max_mb_per_node))
         return false;
     /* Without any node to look at, only the site's word that there are GPUs is left. */
     bool is_blind =
@@ -234,18 +106,19 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
                  : !finds_nodes(submission, partition, &asked, &largest))
         return false;
 
-    struct layout given = asked;
-    if (request->all_memory)
+    struct gg_layout given = asked;
+    if (asked.takes_all_memory)
         given.megabytes = largest.megabytes;
     if (asked.takes_whole_nodes) {
-        given.cpus = larger(asked.cpus, largest.cpus);
-        given.gpus = larger(asked.gpus, largest.gpus);
+        given.cpus = gg_larger(asked.cpus, largest.cpus);
+        given.gpus = gg_larger(asked.gpus, largest.gpus);
         given.gpus_in_all = gg_times(given.gpus, nodes);
+        given.megabytes = gg_memory_on_whole_node(&given, given.cpus, given.gpus);
     }
-    return within(given.cpus, rules->max_cpus_per_node) &&
-           within(asked.megabytes, rules->max_mb_per_node) &&
-           within(asked.megabytes, gg_times(asked.cpus, rules->max_mb_per_cpu)) &&
-           keeps_limits(submission, partition, &asked, &given);
+    return gg_within(given.cpus, rules->max_cpus_per_node) &&
+           gg_within(given.megabytes, rules->max_mb_per_node) &&
+           gg_within(asked.megabytes, gg_times(asked.cpus, rules->max_mb_per_cpu)) &&
+           gg_keeps_limits(submission, partition, &asked, &given);
 }
 
 static bool has_feature(const struct gg_cluster *cluster, struct gg_span feature)
@@ -289,17 +162,21 @@ static bool keeps_rules(const struct gg_submission *submission,
     const struct gg_partition_rules *rules = &partition->rules;
     return gg_may_use(submission, partition) &&
            !(partition->flags & (GG_PARTITION_CLOSED | GG_PARTITION_DOWN)) &&
-           within(request->minutes, rules->max_minutes) &&
-           within(request->max_nodes, rules->max_nodes) &&
+           gg_within(request->minutes, rules->max_minutes) &&
+           (request->minutes || !rules->needs_time) &&
+           gg_within(request->max_nodes, rules->max_nodes) &&
            gg_at_least_one(request->min_nodes) >= rules->min_nodes;
 }
 
 bool gg_admits(const struct gg_submission *submission, const struct gg_partition *partition)
 {
-    struct layout layout;
-    return keeps_rules(submission, partition) &&
-           lay_out(submission->request, gg_at_least_one(submission->request->min_nodes), &layout) &&
-           keeps_limits(submission, partition, &layout, &layout);
+    const struct gg_request *request = submission->request;
+    struct gg_layout layout;
+    if (!keeps_rules(submission, partition) ||
+        !gg_lay_out(request, gg_at_least_one(request->min_nodes), &layout))
+        return false;
+    gg_add_defaults(request, partition, &layout);
+    return gg_keeps_limits(submission, partition, &layout, &layout);
 }
 
 bool gg_fits(const struct gg_submission *submission, const struct gg_target *target)
@@ -319,9 +196,9 @@ bool gg_fits(const struct gg_submission *submission, const struct gg_target *tar
     if (!spreads || request->nodes)
         most = least < most ? least : most;
     if (request->tasks && request->tasks_per_node)
-        least = larger(least, gg_divide_up(request->tasks, request->tasks_per_node));
+        least = gg_larger(least, gg_divide_up(request->tasks, request->tasks_per_node));
     for (uint64_t nodes = least;
-         nodes <= most && within(nodes, rules->max_nodes) && within(nodes, partition->nodes);
+         nodes <= most && gg_within(nodes, rules->max_nodes) && gg_within(nodes, partition->nodes);
          nodes += nodes - least < TRIED_ONE_BY_ONE ? 1 : nodes / 2)
         if (fits_on(submission, target, nodes))
             return knows_choices(submission->cluster, request->constraint);

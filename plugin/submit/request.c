@@ -139,6 +139,26 @@ void gg_request_add_gpus(struct gg_request *request, enum gg_scope scope, struct
             add_demand(request, (struct gg_demand){.scope = scope}, item);
 }
 
+uint64_t gg_array_size(struct gg_span indexes)
+{
+    uint64_t jobs = 0;
+    for (struct gg_span range; gg_span_next(&indexes, ',', &range);) {
+        uint64_t first;
+        uint64_t step = 1;
+        gg_span_skip(&range, "[");
+        if (!gg_span_take_number(&range, &first))
+            continue;
+        uint64_t last = first;
+        if (gg_span_skip(&range, "-"))
+            gg_span_take_number(&range, &last);
+        if (gg_span_skip(&range, ":"))
+            gg_span_take_number(&range, &step);
+        if (last >= first)
+            jobs = gg_plus(jobs, gg_plus((last - first) / gg_at_least_one(step), 1));
+    }
+    return jobs;
+}
+
 bool gg_request_asks_for_gpu(const struct gg_request *request)
 {
     return request->demand_count || request->tasks_per_gpu;

@@ -7,7 +7,7 @@
 enum { FINE_KINDS_MAX = 512 };
 
 struct kind {
-    struct gg_surveyed_node node; /* with the least CPUs and memory of its kind */
+    struct gg_surveyed_node node; /* with the least CPUs, memory and disk of its kind */
     struct gg_text gpus;
     struct gg_text record;
     unsigned in_partition;
@@ -34,6 +34,7 @@ static bool is_of_kind(const struct gg_surveyed_node *node, const struct gg_surv
 {
     return same_text(node->gres, kind->gres) &&
            (is_coarse || (node->cpus == kind->cpus && node->megabytes == kind->megabytes &&
+                          node->tmp_megabytes == kind->tmp_megabytes &&
                           same_text(node->features, kind->features)));
 }
 
@@ -42,7 +43,8 @@ static unsigned find_kind(struct census *census, const struct gg_surveyed_node *
 {
     uint64_t hash = gg_hash(GG_HASH_START, gg_span(node->gres));
     if (!census->is_coarse)
-        hash = gg_hash(hash + node->cpus + node->megabytes, gg_span(node->features));
+        hash = gg_hash(hash + node->cpus + node->megabytes + node->tmp_megabytes,
+                       gg_span(node->features));
     size_t slot = hash % slot_count;
     while (slots[slot] && !is_of_kind(node, &census->kinds[slots[slot]].node, census->is_coarse))
         slot = (slot + 1) % slot_count;
@@ -53,6 +55,8 @@ static unsigned find_kind(struct census *census, const struct gg_surveyed_node *
     struct gg_surveyed_node *kind = &census->kinds[slots[slot]].node;
     kind->cpus = node->cpus < kind->cpus ? node->cpus : kind->cpus;
     kind->megabytes = node->megabytes < kind->megabytes ? node->megabytes : kind->megabytes;
+    if (node->tmp_megabytes < kind->tmp_megabytes)
+        kind->tmp_megabytes = node->tmp_megabytes;
     return slots[slot];
 }
 
@@ -86,6 +90,7 @@ static bool describe_kind(struct kind *kind, bool is_coarse)
                                           .features = is_coarse ? NULL : kind->node.features,
                                           .cpus = kind->node.cpus,
                                           .megabytes = kind->node.megabytes,
+                                          .tmp_megabytes = kind->node.tmp_megabytes,
                                       });
     bool is_whole = !others.cut && !kind->gpus.cut && !kind->record.cut;
     gg_text_free(&others);

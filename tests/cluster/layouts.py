@@ -7,14 +7,24 @@ GPU_OPTIONS = ("--gres", "--gpus", "--gpus-per-node", "--gpus-per-task")
 TYPES = ("a100", "v100", "t4", "1g.5gb", "3g.20gb")
 QOS = {"small": "MaxTRESPerJob=gres/gpu=2,cpu=8", "no_a100": "MaxTRESPerUser=gres/gpu:a100=0",
        "needs_gpu": "MinTRESPerJob=gres/gpu=1", "needs_two": "MinTRESPerJob=gres/gpu=2",
-       "brief": "MaxWall=30 MaxTRESPerJob=node=1", "thin": "MaxTRESPerNode=gres/gpu=1"}
+       "brief": "MaxWall=30 MaxTRESPerJob=node=1", "thin": "MaxTRESPerNode=gres/gpu=1",
+       "shut": "MaxSubmitJobsPerUser=0", "few": "MaxSubmitJobsPerAccount=3", "lean": "MaxTRESPerJob=mem=12000",
+       "budget": "MaxTRESMinsPerJob=gres/gpu=100,cpu=500", "reserved": "Flags=RequiresReservation",
+       "foreign": "Priority=1"}
+# No association has the last QOS.
+GRANTED_QOS = ["normal", *list(QOS)[:-1]]
 # Each account's parent, its own limits, and those of the user in it.
 ACCOUNTS = {"science": ("root", "GrpTRES=gres/gpu=6", ""), "physics": ("science", "", "DefaultQOS=no_a100"),
-            "course": ("root", "", "MaxTRES=gres/gpu=1")}
+            "course": ("root", "", "MaxTRES=gres/gpu=1"), "expired": ("root", "", "MaxSubmitJobs=0"),
+            "closed": ("root", "GrpSubmitJobs=0", ""), "pilot": ("root", "GrpTRESMins=cpu=900", "MaxTRESMins=gres/gpu=130"),
+            "guest": ("root", "", "QOS=normal,small")}
 RULES = ("AllowQos=small,brief", "DenyQos=normal", "AllowAccounts=science", "AllowAccounts=course,sandbox",
          "DenyAccounts=sandbox", "DenyAccounts=science", "AllowGroups=daemon", "AllowGroups=bin", "State=DOWN",
          "State=DRAIN", "MaxTime=60", "MaxNodes=1", "MinNodes=2", "MaxCPUsPerNode=4", "MaxMemPerNode=16000",
-         "OverSubscribe=EXCLUSIVE", "RootOnly=YES", "ReqResv=YES", *(f"QOS={name}" for name in QOS))
+         "MaxMemPerCPU=4000", "OverSubscribe=EXCLUSIVE", "RootOnly=YES", "ReqResv=YES", *(f"QOS={name}" for name in QOS if name not in ("reserved", "foreign")))
+# What a job gets if it does not say. All but the times may also stand for the whole cluster.
+DEFAULTS = ("DefMemPerCPU=3000", "DefMemPerCPU=9000", "DefMemPerNode=10000", "DefMemPerNode=20000", "DefMemPerGPU=5000",
+            "DefMemPerGPU=20000", "DefCpuPerGPU=3", "DefCpuPerGPU=12", "DefaultTime=45", "DefaultTime=0")
 
 
 class Layout:
@@ -29,15 +39,19 @@ class Layout:
         self.kinds_of = {}
         for name in self.partitions:
             rules = dict(rule.split("=") for rule in chance.sample(RULES, chance.choice([0, 1, 1, 2])))
+            rules.update(rule.split("=") for rule in chance.sample(DEFAULTS, chance.choice([0, 0, 1, 1, 2])))
+            if "DefMemPerCPU" in rules:
+                rules.pop("DefMemPerNode", None)
             if "MinNodes" in rules:
                 rules.pop("MaxNodes", None)
             self.kinds_of[name] = chance.sample(kinds, chance.choice([1, 1, 2, 3]))
             nodes = ",".join(f"{kind}n[1-3]" for kind in self.kinds_of[name])
             lines.append(f"PartitionName={name} Nodes={nodes} " + " ".join(map("=".join, rules.items())))
         lines.append(f"EnforcePartLimits={chance.choice(['ANY', 'ALL'])}")
+        default = chance.choice(["", "DefMemPerCPU=100", "DefMemPerCPU=100", chance.choice(DEFAULTS[:-2])])
         replace = [("GresTypes=gpu", "GresTypes=gpu,vram" + ",shard,mps" * self.shares),
                    ("select/cons_tres", f"select/{select}"),
-                   ("=CR_CPU", "=CR_Memory" if select == "linear" else "=CR_CPU_Memory\nDefMemPerCPU=100")]
+                   ("=CR_CPU", f"=CR_{'' if select == 'linear' else 'CPU_'}Memory\n{default}")]
         self.arguments = {"site": cloud("\n".join(lines)), "replace": replace, "gres_conf": self.gres_conf}
 
     def nodes(self, chance, kind, has_gpus):
@@ -57,7 +71,8 @@ class Layout:
         if has_gpus and chance.random() < 0.5:
             gres.append(f"vram:{chance.choice([16, 80])}G")
         return (f"NodeName={kind}n[1-3] State=CLOUD CPUs={chance.choice([4, 16, 32])} "
-                f"RealMemory={chance.choice([8000, 64000])}" + f" Gres={','.join(gres)}" * has_gpus
+                f"RealMemory={chance.choice([8000, 64000])} TmpDisk={chance.choice([0, 5000, 50000])}"
+                + f" Gres={','.join(gres)}" * has_gpus
                 + f" Features={','.join(features)}" * bool(features))
 
     def request(self, chance):
@@ -75,7 +90,8 @@ class Layout:
                 ("--ntasks-per-node", 0.07, ["2"]), ("--cpus-per-task", 0.25, ["2", "8", "20"]),
                 ("--mincpus", 0.05, ["12"]), (chance.choice(["--mem", "--mem", "--mem-per-cpu"]), 0.25, ["0", "4G", "30G"]),
                 ("--time", 0.15, ["10", "120"]), ("--constraint", 0.15, ["fast", "v100", "a100", "fast&big", "fast|big"]),
-                ("--account", 0.3, list(ACCOUNTS)), ("--qos", 0.2, list(QOS)), ("--exclusive", 0.08, [""])]:
+                ("--account", 0.3, list(ACCOUNTS)), ("--qos", 0.2, list(QOS)), ("--exclusive", 0.08, [""]),
+                ("--tmp", 0.08, ["1G", "20G"]), ("--array", 0.08, ["1-2", "0-15:4%2"])]:
             if chance.random() < odds:
                 request[name] = chance.choice(values)
         if chance.random() < 0.12:

@@ -12,7 +12,7 @@ import pytest
 
 import accounting
 from cluster import ISOLATED, must, run, settings
-from layouts import ACCOUNTS, QOS, Layout, follow, select_plugins
+from layouts import ACCOUNTS, GRANTED_QOS, QOS, Layout, follow, select_plugins
 
 SEEDS = range(int(os.environ.get("GPUGUARD_LAYOUTS", 3)))
 # Root may use every partition.
@@ -27,8 +27,8 @@ def database(configuration):
     configuration.apply(replace=[TRES])
     database = accounting.Database()
     for name, limits in QOS.items():
-        database.add_qos(name, f"{limits} Flags=DenyOnLimit")
-    must(f"sacctmgr -i modify account root set qos=normal,{','.join(QOS)}")
+        database.add_qos(name, f"{limits},DenyOnLimit" if "Flags" in limits else f"{limits} Flags=DenyOnLimit")
+    must(f"sacctmgr -i modify account root set qos={','.join(GRANTED_QOS)}")
     if USER != getpass.getuser():
         database.add_user(USER)
     for name, (parent, of_account, of_user) in ACCOUNTS.items():

@@ -23,5 +23,5 @@ bool gg_job_is_exempt(const struct gg_submission *submission, const struct gg_ex
 bool gg_exemption_is_unknown(const struct gg_submission *submission,
                              const struct gg_exemptions *exempt);
 
-/* True if the partition's lists of groups, accounts and QOS surely let the job in. */
+/* True if the user may have the job's QOS, and the partition's lists surely let the job in. */
 bool gg_may_use(const struct gg_submission *submission, const struct gg_partition *partition);

@@ -42,6 +42,7 @@ struct gg_node_group {
     const char *features;
     uint64_t cpus;
     uint64_t megabytes;
+    uint64_t tmp_megabytes; /* TmpDisk; here 0 means none */
 };
 
 /* What Slurm demands of a partition's jobs. */
@@ -58,6 +59,13 @@ struct gg_partition_rules {
     uint64_t max_cpus_per_node;
     uint64_t max_mb_per_node;
     uint64_t max_mb_per_cpu;
+    /* What a job gets if it does not say, by the partition's line or else the cluster's. */
+    uint64_t default_mb_per_node;
+    uint64_t default_mb_per_cpu;
+    uint64_t default_mb_per_gpu;
+    uint64_t default_cpus_per_gpu;
+    uint64_t default_minutes;
+    bool needs_time; /* DefaultTime=0 */
 };
 
 struct gg_partition {
@@ -75,12 +83,16 @@ struct gg_reservation {
     const char *partition;
 };
 
-/* The lists are as cpu=8,gres/gpu:a100=0. A name may come twice, and then both limits hold. */
+/*
+ * The lists are as cpu=8,gres/gpu:a100=0. A name may come twice, and then both limits hold. `most`
+ * may also have jobs=N, for the jobs that a user may have in the queue.
+ */
 struct gg_limits {
     const char *most;
     const char *most_per_node;
     const char *least;
     uint64_t max_minutes;
+    const char *most_minutes; /* of each amount times the job's minutes */
 };
 
 struct gg_association {
@@ -90,11 +102,13 @@ struct gg_association {
     const char *partition; /* NULL for all */
     const char *qos;       /* of a job that names none */
     struct gg_limits limits;
+    const char *allowed_qos; /* NULL for all */
 };
 
 struct gg_qos {
     const char *name;
     struct gg_limits limits;
+    bool needs_reservation;
 };
 
 /* Each changes whenever what it stands for does. */

@@ -46,13 +46,17 @@ struct gg_request {
     uint64_t mb_per_node;
     uint64_t mb_per_cpu;
     uint64_t mb_per_gpu;
+    uint64_t tmp_megabytes;
     uint64_t minutes;
+    uint64_t array_jobs;
 };
 
 /* Reads the value of --gres or --tres-per-task, in any release's spelling. NULL adds nothing. */
 void gg_request_add_gres(struct gg_request *request, enum gg_scope scope, struct gg_span list);
 /* Reads the value of --gpus or --gpus-per-*. */
 void gg_request_add_gpus(struct gg_request *request, enum gg_scope scope, struct gg_span list);
+/* The number of jobs in the value of --array, such as 0-15:4,20%2. */
+uint64_t gg_array_size(struct gg_span indexes);
 /* Without the gres: or gres/ that Slurm puts in front. */
 struct gg_span gg_gres_as_typed(struct gg_span gres);
 

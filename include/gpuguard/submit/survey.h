@@ -10,6 +10,7 @@ struct gg_surveyed_node {
     const char *features;
     uint64_t cpus;
     uint64_t megabytes;
+    uint64_t tmp_megabytes;
 };
 
 struct gg_surveyed_partition {
