@@ -108,7 +108,7 @@ static void read_demands(struct gg_request *request)
         request->tasks_per_gpu = number_of("ntasks-per-tres");
 }
 
-static void read_sizes(struct gg_request *request)
+static void read_nodes_and_tasks(struct gg_request *request)
 {
     char *nodes = get_if_set("nodes");
     struct gg_span range = gg_span(nodes);
@@ -120,17 +120,27 @@ static void read_sizes(struct gg_request *request)
 
     request->tasks = number_of("ntasks");
     request->tasks_per_node = number_of("ntasks-per-node");
+}
+
+void gg_client_read_cpus(struct gg_client *client)
+{
+    struct gg_request *request = &client->request;
     if (!request->cpus_per_task)
         request->cpus_per_task = number_of("cpus-per-task");
     request->cpus_per_node = number_of("mincpus");
     request->cpus_per_gpu = number_of("cpus-per-gpu");
+    request->overcommit = host.is_set(host.options, "overcommit");
+}
+
+void gg_client_read_memory(struct gg_client *client)
+{
+    struct gg_request *request = &client->request;
     char *memory = get_if_set("mem");
     gg_span_megabytes(gg_span(memory), &request->mb_per_node);
     request->all_memory = memory && memory[0] == '0';
     gg_slurm_free(memory);
     request->mb_per_cpu = megabytes_of("mem-per-cpu");
     request->mb_per_gpu = megabytes_of("mem-per-gpu");
-    request->overcommit = host.is_set(host.options, "overcommit");
 }
 
 /* NULL if the list is long, or is the name of a file. */
@@ -210,7 +220,6 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
         is_srun && (host.is_set(host.options, "jobid") || host.is_set(host.options, "no-allocate"));
     client->joins_other_job =
         client->is_step && number_of("jobid") != gg_env_number(environ, "SLURM_JOB_ID");
-    client->is_quiet = host.is_set(host.options, "quiet");
     client->has_output_file = is_srun && host.is_set(host.options, "output");
     client->has_task_prolog = is_srun && host.is_set(host.options, "task-prolog");
     read_demands(&client->request);
@@ -218,7 +227,7 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
         return true;
     read_placement(client);
     if (gg_request_asks_for_gpu(&client->request))
-        read_sizes(&client->request);
+        read_nodes_and_tasks(&client->request);
     return true;
 }
 
@@ -240,7 +249,9 @@ void gg_client_read_needs(struct gg_client *client)
         "sockets-per-node", "cores-per-socket", "threads-per-core", "ntasks-per-socket",
     };
     struct gg_request *request = &client->request;
-    read_sizes(request);
+    read_nodes_and_tasks(request);
+    gg_client_read_cpus(client);
+    gg_client_read_memory(client);
     request->gres = gg_client_option(client, "gres");
     uint64_t named = 0;
     for (struct gg_span rest = gg_span(request->nodes), node; gg_span_next(&rest, ',', &node);)
@@ -253,6 +264,11 @@ void gg_client_read_needs(struct gg_client *client)
         request->array_jobs = gg_array_size(gg_span(gg_client_option(client, "array")));
     for (size_t i = 0; i < GG_COUNT(others); i++)
         request->picks_nodes |= host.is_set(host.options, others[i]);
+}
+
+bool gg_client_is_quiet(void)
+{
+    return host.is_set(host.options, "quiet");
 }
 
 void gg_client_close(struct gg_client *client)

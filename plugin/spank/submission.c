@@ -11,6 +11,7 @@
 #include "gpuguard/submit/people.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Kept from one component to the next. */
@@ -135,7 +136,7 @@ static void tell_user(struct gg_findings *findings, enum gg_mode mode,
 {
     for (size_t i = 0; i < findings->count; i++) {
         struct gg_finding *finding = &findings->items[i];
-        if (finding->severity != GG_ERROR && (client->is_quiet || known.warned[finding->code]))
+        if (finding->severity != GG_ERROR && (gg_client_is_quiet() || known.warned[finding->code]))
             continue;
         if (finding->severity == GG_ERROR && mode == GG_WARN)
             finding->severity = GG_WARNING;
@@ -186,11 +187,32 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     return is_refused;
 }
 
+static bool is_set(const struct gg_settings *settings, const char *name)
+{
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++)
+        if (settings->written[i].value && strcmp(gg_setting_name(i), name) == 0)
+            return true;
+    return false;
+}
+
+/* Only the caps, and the select plugins that lack --cpus-per-gpu and --mem-per-gpu, judge these. */
+static void read_amounts(struct gg_client *client, const struct gg_settings *settings,
+                         const struct gg_scheduling *scheduling)
+{
+    bool judges_memory = scheduling->counts_only_per_node || is_set(settings, "max_mem_per_gpu");
+    if (judges_memory)
+        gg_client_read_memory(client);
+    if (judges_memory || is_set(settings, "max_cpus_per_gpu"))
+        gg_client_read_cpus(client);
+}
+
 bool gg_submission_is_refused(struct gg_client *client, const struct gg_settings *settings)
 {
     struct gg_submission submission = {.request = &client->request,
                                        .site_may_reroute = gg_client_site_may_reroute(),
                                        .scheduling = gg_client_scheduling()};
+    if (gg_request_asks_for_gpu(&client->request))
+        read_amounts(client, settings, &submission.scheduling);
     struct gg_verdict verdict = reach_verdict(&submission, settings);
     /* Exemption can cost a question to the name service, which a passing job need not wait for. */
     enum gg_exemption exemption =

@@ -77,6 +77,6 @@ def test_slurm_accepts_what_gpuguard_advises(configuration, seed):
             for kinds, failures in pool.map(try_all_advice, [layout.request(chance) for _ in range(70)]):
                 tried.update(kinds)
                 wrong += failures
-    print(layout.arguments["site"], dict(tried), *wrong, sep="\n")
+    print(layout.arguments["site"], layout.arguments["replace"], dict(tried), *wrong, sep="\n")
     assert not wrong, f"{len(wrong)} failures, listed in the output"
     assert sum(tried.values()) > 50 and len(tried) >= 5

@@ -9,7 +9,6 @@ struct gg_client {
     enum gg_client_kind kind;
     bool is_step;         /* srun inside an allocation, which submits nothing */
     bool joins_other_job; /* the step is for another job than the one round this process */
-    bool is_quiet;
     bool has_task_prolog;
     bool has_output_file; /* srun only */
     struct gg_request request;
@@ -27,10 +26,17 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component);
  */
 void gg_client_read_script(struct gg_client *client);
 void gg_client_read_invocation(struct gg_client *client);
-/* Adds the rest of what the job needs to `request`, which only advice looks at. */
+/*
+ * Slurm searches its whole table for each option that is read, so gg_client_open leaves out what
+ * most jobs are judged without. These add it to `request`.
+ */
+void gg_client_read_cpus(struct gg_client *client);
+void gg_client_read_memory(struct gg_client *client);
+/* Adds those two and the rest of what the job needs, which only advice looks at. */
 void gg_client_read_needs(struct gg_client *client);
 void gg_client_close(struct gg_client *client);
 
+bool gg_client_is_quiet(void);
 /* The exit status of the client's own refusals. */
 int gg_client_error_status(void);
 /* Tells this cluster and configuration from any other. */
