@@ -73,6 +73,40 @@ static void judge_names(const struct gg_cluster *cluster, const char *setting, c
                            setting);
 }
 
+/* An item for no partition at all is `unknown-partition`, so only a hidden one counts here. */
+static void judge_item(const struct gg_doctor_facts *facts, size_t setting, struct gg_span glob,
+                       struct gg_span value, struct gg_findings *findings)
+{
+    const char *taken = NULL;
+    for (size_t i = 0; i < facts->cluster->partition_count; i++) {
+        const char *name = facts->cluster->partitions[i].name;
+        if (!gg_glob_matches(glob, name))
+            continue;
+        if (gg_setting_value_in(facts->settings, setting, name).at == value.at)
+            return;
+        taken = name;
+    }
+    if (taken)
+        gg_add_finding(
+            findings, GG_ITEM_NEVER_USED,
+            "'%s:%s' in %s= is never used: an earlier item gives partition %s the value %s",
+            GG_ESCAPED_SPAN(glob), GG_ESCAPED_SPAN(value), gg_setting_name(setting),
+            gg_escaped(taken).text,
+            GG_ESCAPED_SPAN(gg_setting_value_in(facts->settings, setting, taken)));
+}
+
+static void judge_items(const struct gg_doctor_facts *facts, struct gg_findings *findings)
+{
+    for (size_t i = 0; i < GG_SETTING_COUNT; i++) {
+        if (!gg_setting_differs_by_partition(facts->settings, i))
+            continue;
+        struct gg_span rest = gg_span(gg_setting_value(facts->settings, i));
+        for (struct gg_span item, glob; gg_span_next(&rest, ',', &item);)
+            if (gg_span_next(&item, ':', &glob) && item.at)
+                judge_item(facts, i, glob, item, findings);
+    }
+}
+
 void gg_doctor_judge_cluster(const struct gg_doctor_facts *facts, struct gg_findings *findings)
 {
     const struct gg_cluster *cluster = facts->cluster;
@@ -80,6 +114,7 @@ void gg_doctor_judge_cluster(const struct gg_doctor_facts *facts, struct gg_find
     if (!cluster)
         return;
     judge_partitions(facts, findings);
+    judge_items(facts, findings);
     /* Where PrivateData hides the accounts from this user, it hides root too. */
     if (names_account(cluster, "root"))
         judge_names(cluster, "exempt_accounts", exempt->accounts, names_account, findings);

@@ -32,7 +32,6 @@ static bool has_gpus(const struct gg_node_group *group, const struct gg_demand *
 /* The largest node that the job may get, which counts when it takes whole nodes. */
 struct largest {
     uint64_t cpus;
-    uint64_t megabytes;
     uint64_t gpus;
 };
 
@@ -51,13 +50,14 @@ static bool finds_nodes(const struct gg_submission *submission,
         enum gg_answer meets = gg_meets_constraint(partition, group, request->constraint);
         if ((meets == GG_NO && !request->nodes) || (names_gpu_nodes && !group->gpus[0]))
             continue;
-        uint64_t megabytes = layout->megabytes;
-        if (layout->takes_whole_nodes)
-            megabytes = gg_memory_on_whole_node(layout, group->cpus, gg_group_gpus(group, ""));
+        struct gg_layout here =
+            layout->takes_whole_nodes
+                ? gg_on_whole_nodes(*layout, group->cpus, gg_group_gpus(group, ""))
+                : *layout;
         /* Where it is not known which nodes the job picks, all must do. */
-        if (meets == GG_NO || !gg_within(layout->cpus, group->cpus) ||
-            !gg_within(megabytes, group->megabytes) || !has_gpus(group, demand, layout->gpus) ||
-            !has_other_gres(group, request->gres) ||
+        if (meets == GG_NO || !gg_within(here.cpus, group->cpus) ||
+            !gg_within(here.megabytes, group->megabytes) ||
+            !has_gpus(group, demand, layout->gpus) || !has_other_gres(group, request->gres) ||
             request->tmp_megabytes > group->tmp_megabytes) {
             if (meets == GG_CANNOT_TELL || request->picks_nodes)
                 return false;
@@ -70,7 +70,6 @@ static bool finds_nodes(const struct gg_submission *submission,
         most_gpus = gg_larger(most_gpus, gpus);
         fewest_gpus = gpus < fewest_gpus ? gpus : fewest_gpus;
         largest->cpus = gg_larger(largest->cpus, group->cpus);
-        largest->megabytes = gg_larger(largest->megabytes, group->megabytes);
         largest->gpus = gg_larger(largest->gpus, gg_group_gpus(group, ""));
     }
     if (nodes < layout->nodes)
@@ -91,13 +90,13 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
     struct largest largest = {0};
     if (!gg_lay_out(request, nodes, &asked))
         return false;
-    gg_add_defaults(request, partition, &asked);
+    gg_add_defaults(submission, partition, &asked);
     asked.takes_whole_nodes =
         gg_takes_whole_nodes(request, target) || submission->scheduling.gives_whole_nodes;
     if (asked.takes_whole_nodes && asked.demand && asked.demand->is_share)
         return false;
     /* Slurm refuses --mem=0 where there is a maximum. */
-    if (asked.takes_all_memory && (rules->max_mb_per_cpu || rules->max_mb_per_node))
+    if (request->all_memory && (rules->max_mb_per_cpu || rules->max_mb_per_node))
         return false;
     /* Without any node to look at, only the site's word that there are GPUs is left. */
     bool is_blind =
@@ -106,16 +105,10 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
                  : !finds_nodes(submission, partition, &asked, &largest))
         return false;
 
-    struct gg_layout given = asked;
-    if (asked.takes_all_memory)
-        given.megabytes = largest.megabytes;
-    if (asked.takes_whole_nodes) {
-        given.cpus = gg_larger(asked.cpus, largest.cpus);
-        given.gpus = gg_larger(asked.gpus, largest.gpus);
-        given.gpus_in_all = gg_times(given.gpus, nodes);
-        given.megabytes = gg_memory_on_whole_node(&given, given.cpus, given.gpus);
-    }
-    return gg_within(given.cpus, rules->max_cpus_per_node) &&
+    struct gg_layout given =
+        asked.takes_whole_nodes ? gg_on_whole_nodes(asked, largest.cpus, largest.gpus) : asked;
+    return gg_within(given.minutes, rules->max_minutes) &&
+           gg_within(given.cpus, rules->max_cpus_per_node) &&
            gg_within(given.megabytes, rules->max_mb_per_node) &&
            gg_within(asked.megabytes, gg_times(asked.cpus, rules->max_mb_per_cpu)) &&
            gg_keeps_limits(submission, partition, &asked, &given);
@@ -175,7 +168,7 @@ bool gg_admits(const struct gg_submission *submission, const struct gg_partition
     if (!keeps_rules(submission, partition) ||
         !gg_lay_out(request, gg_at_least_one(request->min_nodes), &layout))
         return false;
-    gg_add_defaults(request, partition, &layout);
+    gg_add_defaults(submission, partition, &layout);
     return gg_keeps_limits(submission, partition, &layout, &layout);
 }
 

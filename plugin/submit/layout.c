@@ -13,6 +13,8 @@ bool gg_lay_out(const struct gg_request *request, uint64_t nodes, struct gg_layo
         return false;
     tasks_here = gg_larger(tasks_here, request->tasks_per_node);
     *layout = (struct gg_layout){.nodes = nodes,
+                                 .minutes = request->minutes,
+                                 .cpus_per_gpu = request->cpus_per_gpu,
                                  .mb_per_cpu = request->mb_per_cpu,
                                  .mb_per_gpu = request->mb_per_gpu,
                                  .takes_all_memory = request->all_memory,
@@ -44,35 +46,59 @@ bool gg_lay_out(const struct gg_request *request, uint64_t nodes, struct gg_layo
     return true;
 }
 
-/* Releases differ on which default gives way to which, so the largest counts. */
-void gg_add_defaults(const struct gg_request *request, const struct gg_partition *partition,
-                     struct gg_layout *layout)
+static void raise_to(uint64_t *amount, uint64_t least)
 {
-    const struct gg_partition_rules *rules = &partition->rules;
-    uint64_t gpus = layout->demand && !layout->demand->is_share ? layout->gpus : 0;
-    uint64_t most_gpus = gg_partition_most_per_node(partition, "");
-    if (!gg_within(gpus, most_gpus))
-        gpus = most_gpus;
-    if (!request->cpus_per_gpu && !request->cpus_per_task)
-        layout->cpus = gg_larger(layout->cpus, gg_times(gpus, rules->default_cpus_per_gpu));
-    if (gpus && !request->mb_per_gpu)
-        layout->mb_per_gpu = rules->default_mb_per_gpu;
-    bool states_memory = request->mb_per_node || request->mb_per_cpu || request->all_memory;
-    if (!states_memory) {
-        layout->mb_per_cpu = rules->default_mb_per_cpu;
-        layout->megabytes = gg_larger(layout->megabytes, rules->default_mb_per_node);
-    }
-    layout->megabytes =
-        gg_larger(layout->megabytes, gg_larger(gg_times(layout->cpus, layout->mb_per_cpu),
-                                               gg_times(gpus, layout->mb_per_gpu)));
-    /* Slurm adds CPUs to a job until it keeps MaxMemPerCPU. */
-    if (!states_memory && !request->mb_per_gpu && rules->max_mb_per_cpu)
-        layout->cpus =
-            gg_larger(layout->cpus, gg_divide_up(layout->megabytes, rules->max_mb_per_cpu));
+    *amount = gg_larger(*amount, least);
 }
 
-uint64_t gg_memory_on_whole_node(const struct gg_layout *layout, uint64_t cpus, uint64_t gpus)
+static void take_defaults(const struct gg_request *request, const struct gg_partition_rules *rules,
+                          struct gg_layout *layout)
 {
-    return gg_larger(layout->megabytes, gg_larger(gg_times(cpus, layout->mb_per_cpu),
-                                                  gg_times(gpus, layout->mb_per_gpu)));
+    bool has_gpus = layout->demand && !layout->demand->is_share;
+    if (has_gpus && !request->cpus_per_gpu && !request->cpus_per_task)
+        raise_to(&layout->cpus_per_gpu, rules->default_cpus_per_gpu);
+    if (has_gpus && !request->mb_per_gpu)
+        raise_to(&layout->mb_per_gpu, rules->default_mb_per_gpu);
+    if (!request->mb_per_node && !request->mb_per_cpu && !request->all_memory) {
+        raise_to(&layout->mb_per_cpu, rules->default_mb_per_cpu);
+        raise_to(&layout->megabytes, rules->default_mb_per_node);
+        layout->takes_all_memory |= !rules->default_mb_per_cpu && !rules->default_mb_per_node;
+    }
+    if (!request->minutes)
+        raise_to(&layout->minutes, rules->default_minutes);
+}
+
+static void supply_gpus(struct gg_layout *layout, uint64_t gpus)
+{
+    raise_to(&layout->cpus, gg_times(gpus, layout->cpus_per_gpu));
+    raise_to(&layout->megabytes, gg_times(gpus, layout->mb_per_gpu));
+    raise_to(&layout->megabytes, gg_times(layout->cpus, layout->mb_per_cpu));
+}
+
+/*
+ * Releases differ on which default gives way to which, and a job with several partitions may get
+ * the defaults of any of them. So the largest counts.
+ */
+void gg_add_defaults(const struct gg_submission *submission, const struct gg_partition *partition,
+                     struct gg_layout *layout)
+{
+    const struct gg_request *request = submission->request;
+    take_defaults(request, &partition->rules, layout);
+    for (size_t i = 0; i < submission->targets.count; i++)
+        take_defaults(request, &submission->targets.items[i].partition.rules, layout);
+    uint64_t most_gpus = gg_partition_most_per_node(partition, "");
+    supply_gpus(layout, gg_within(layout->gpus, most_gpus) ? layout->gpus : most_gpus);
+    /* Slurm adds CPUs to a job until its memory keeps MaxMemPerCPU. */
+    bool states_memory = request->mb_per_node || request->mb_per_cpu || request->mb_per_gpu;
+    if (!states_memory && partition->rules.max_mb_per_cpu)
+        raise_to(&layout->cpus, gg_divide_up(layout->megabytes, partition->rules.max_mb_per_cpu));
+}
+
+struct gg_layout gg_on_whole_nodes(struct gg_layout layout, uint64_t cpus, uint64_t gpus)
+{
+    raise_to(&layout.cpus, cpus);
+    raise_to(&layout.gpus, gpus);
+    layout.gpus_in_all = gg_times(layout.gpus, layout.nodes);
+    supply_gpus(&layout, layout.gpus);
+    return layout;
 }

@@ -67,6 +67,15 @@ static bool keeps_minimums(const struct gg_request *request, const struct gg_lay
     return true;
 }
 
+/* At submission, Slurm may count all the memory of any node of the partition. */
+static struct gg_layout with_all_memory(struct gg_layout layout,
+                                        const struct gg_partition *partition)
+{
+    for (size_t i = 0; layout.takes_all_memory && i < partition->group_count; i++)
+        layout.megabytes = gg_larger(layout.megabytes, partition->groups[i].megabytes);
+    return layout;
+}
+
 /* Slurm lets some limits override others. A job that keeps them all is safe in any order. */
 bool gg_keeps_limits(const struct gg_submission *submission, const struct gg_partition *partition,
                      const struct gg_layout *asked, const struct gg_layout *given)
@@ -83,18 +92,17 @@ bool gg_keeps_limits(const struct gg_submission *submission, const struct gg_par
     if (!gg_lay_out(request, gg_at_least_one(request->min_nodes), &stated))
         stated = *asked;
     struct gg_layout filled_in = stated;
-    gg_add_defaults(request, partition, &filled_in);
+    gg_add_defaults(submission, partition, &filled_in);
+    struct gg_layout used = with_all_memory(*given, partition);
     /* A job with no time at all gets the longest that the limits allow. */
-    uint64_t minutes =
-        gg_at_least_one(request->minutes ? request->minutes : partition->rules.default_minutes);
+    uint64_t minutes = gg_at_least_one(used.minutes);
     for (size_t i = 0; i < GG_COUNT(all); i++)
-        if (all[i] &&
-            !(gg_within(minutes, all[i]->max_minutes) &&
-              keeps_maximums(request, given, given->nodes, 1, all[i]->most) &&
-              keeps_maximums(request, given, given->nodes, minutes, all[i]->most_minutes) &&
-              keeps_maximums(request, given, 1, 1, all[i]->most_per_node) &&
-              keeps_maximums(request, &filled_in, 1, 1, all[i]->most_per_node) &&
-              keeps_minimums(request, &stated, all[i]->least)))
+        if (all[i] && !(gg_within(minutes, all[i]->max_minutes) &&
+                        keeps_maximums(request, &used, used.nodes, 1, all[i]->most) &&
+                        keeps_maximums(request, &used, used.nodes, minutes, all[i]->most_minutes) &&
+                        keeps_maximums(request, &used, 1, 1, all[i]->most_per_node) &&
+                        keeps_maximums(request, &filled_in, 1, 1, all[i]->most_per_node) &&
+                        keeps_minimums(request, &stated, all[i]->least)))
             return false;
     return true;
 }

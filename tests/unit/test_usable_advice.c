@@ -6,15 +6,22 @@
 #include <string.h>
 
 /* The user's default account is lab, below science. `rules` are those of the partition "other". */
-#define SITE(flags, rules)                                                                         \
+#define SITE(flags, rules) SITE_WITH("", flags, rules)
+#define GPU_SITE(gpu_rules) SITE_WITH(gpu_rules, "0", "")
+#define SITE_WITH(gpu_rules, flags, rules)                                                         \
     .scheduling.has_accounting = true, .scheduling.needs_association = true, .groups = "7,staff",  \
     .cluster = GG_CLUSTER_HEADER                                                                   \
-        "P\tgpu\t1\t\t3\n"                                                                         \
+        "P\tgpu\t1\t\t3\t" gpu_rules "\n"                                                          \
         "N\t1\ta100:4\tc=32+m=1000+g=vram:80G,shard:8\nN\t2\tv100:2\tc=8+m=100+f=old\n"            \
-        "P\tother\t" flags "\t\t2\t" rules "\nN\t2\t\tc=16+m=500\n"                                \
+        "P\tother\t" flags "\t\t2\t" rules "\nN\t2\t\tc=16+m=500+t=70\n"                           \
         "A\taccount=lab+parents=science+user=7+qos=normal\n"                                       \
         "A\taccount=class+user=7+qos=normal+most=gres/gpu:a100=0,gres/gpu=1\n"                     \
         "A\taccount=class+user=7+partition=other+qos=debug\n"                                      \
+        "A\taccount=guest+user=7+qos=normal+allowed_qos=normal,brief\n"                            \
+        "A\taccount=expired+user=7+qos=normal+most=jobs=0\n"                                       \
+        "Q\tname=few+most=jobs=3\nQ\tname=lean+most=mem=400\nQ\tname=debug\n"                      \
+        "Q\tname=budget+most_minutes=cpu=100,gres/gpu=50\nQ\tname=spent+most_minutes=billing=0\n"  \
+        "Q\tname=billed+most_minutes=billing=9\nQ\tname=reserved+needs_reservation=1\n"            \
         "Q\tname=normal\nQ\tname=two+least=gres/gpu=2\nQ\tname=brief+max_minutes=5\n"              \
         "C\thas_accounts=1+default_account=lab+default_qos=normal\n" GG_CLUSTER_FOOTER
 #define PLAIN SITE("0", "")
@@ -55,6 +62,34 @@ static const struct {
     {false, {SITE("0", "min_nodes=2")}},
     {true, {SITE("0", "min_nodes=2"), .request.min_nodes = 2}},
     {false, {PLAIN, .request.picks_nodes = true}},
+    {true, {SITE("0", "default_mb_per_cpu=100"), .request.cpus_per_task = 5}},
+    {false, {SITE("0", "default_mb_per_cpu=100"), .request.cpus_per_task = 6}},
+    {true,
+     {SITE("0", "default_mb_per_cpu=100"), .request.cpus_per_task = 6, .request.mb_per_node = 9}},
+    {false, {SITE("2", "default_mb_per_cpu=100")}},
+    {false, {SITE("0", "default_mb_per_node=501")}},
+    {true, {SITE("0", "default_mb_per_node=160+max_mb_per_cpu=10")}},
+    {false, {SITE("0", "default_mb_per_node=161+max_mb_per_cpu=10")}},
+    {true, {SITE("0", "default_mb_per_gpu=501+default_cpus_per_gpu=17")}},
+    {false, {SITE("0", "qos=lean")}},
+    {true, {SITE("0", "qos=lean+default_mb_per_node=400")}},
+    {false, {SITE("0", "qos=brief+default_minutes=6")}},
+    {true, {SITE("0", "qos=brief+default_minutes=6"), .request.minutes = 5}},
+    {false, {SITE("0", "needs_time=1")}},
+    {true, {SITE("0", "needs_time=1"), .request.minutes = 5}},
+    {true, {PLAIN, .request.tmp_megabytes = 70}},
+    {false, {PLAIN, .request.tmp_megabytes = 71}},
+    {false, {PLAIN, .request.account = "expired"}},
+    {true, {SITE("0", "qos=few"), .request.array_jobs = 3}},
+    {false, {SITE("0", "qos=few"), .request.array_jobs = 4}},
+    {true, {SITE("0", "qos=budget"), .request.tasks = 2, .request.minutes = 50}},
+    {false, {SITE("0", "qos=budget"), .request.tasks = 2, .request.minutes = 51}},
+    {false, {SITE("0", "qos=spent")}},
+    {true, {SITE("0", "qos=billed")}},
+    {true, {PLAIN, .request.account = "guest", .request.qos = "BRIEF"}},
+    {false, {PLAIN, .request.account = "guest", .request.qos = "few"}},
+    {false, {PLAIN, .request.qos = "misspelt"}},
+    {false, {PLAIN, .request.qos = "reserved"}},
 };
 
 START_TEST(a_partition_is_offered_only_if_the_job_can_run_there)
@@ -116,6 +151,19 @@ static const struct {
      "-per-gpu=",
      {PLAIN, .settings = "max_mem_per_gpu=10", .gres = "gpu:2", .request.mb_per_node = 99,
       .scheduling.counts_only_per_node = true}},
+    {"(on offer: a100)", "v100", {GPU_SITE("default_mb_per_gpu=101")}},
+    {"(on offer: a100)", "v100", {GPU_SITE("default_cpus_per_gpu=9")}},
+    {"(on offer: a100, v100)",
+     "sure",
+     {GPU_SITE("default_cpus_per_gpu=9"), .request.cpus_per_task = 1}},
+    {"Ask for at most 3", "at most 4", {GPU_SITE("default_cpus_per_gpu=9"), .gres = "gpu:5"}},
+    {"Ask for the GPUs too",
+     "Add",
+     {GPU_SITE("default_cpus_per_gpu=9"), .request.exclusive = true}},
+    {"(on offer: a100)", "v100", {SITE("0", "default_mb_per_node=101"), IN("gpu,other")}},
+    {"Ask for at most 2",
+     "at most 4",
+     {PLAIN, .gres = "gpu:5", .request.qos = "budget", .request.minutes = 25}},
     {"Add --gres=$'a;b:1,gpu:1'",
      "=a;b",
      {.settings = "partitions=gpu", IN("gpu"), .gres = "a;b:1", .cluster = ""}},
@@ -192,8 +240,23 @@ START_TEST(a_child_job_is_warned_of_its_parents_request)
 }
 END_TEST
 
+static const struct {
+    uint64_t jobs;
+    const char *indexes;
+} arrays[] = {
+    {0, NULL},      {1, "7"},   {10, "0-9%2"}, {5, "0-15:4,20"},
+    {3, "[1,3-4]"}, {0, "9-1"}, {2, "1-2:0"},  {UINT64_MAX, "0-18446744073709551615"},
+};
+
+START_TEST(the_jobs_of_an_array_are_counted)
+{
+    ck_assert_uint_eq(gg_array_size(gg_span(arrays[_i].indexes)), arrays[_i].jobs);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_TABLE(tests, the_jobs_of_an_array_are_counted, arrays);
     ADD_TABLE(tests, a_partition_is_offered_only_if_the_job_can_run_there, partitions);
     ADD_TABLE(tests, a_message_offers_only_what_works, messages);
     ADD_TABLE(tests, exemptions_see_defaults_and_parents, exemptions);
