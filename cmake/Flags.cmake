@@ -6,7 +6,8 @@ check_pie_supported()
 
 include_directories(${PROJECT_SOURCE_DIR}/include)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections)
+# With -z now, all symbols are bound at the start, so calls need not go through a PLT.
+add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections -fno-plt)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_C_FLAGS MATCHES "FORTIFY|sanitize")
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()

@@ -11,7 +11,10 @@ struct question {
 
 const slurm_conf_t *gg_slurm_conf(void)
 {
-    return dlsym(RTLD_DEFAULT, "slurm_conf");
+    static const slurm_conf_t *conf;
+    if (!conf)
+        conf = dlsym(RTLD_DEFAULT, "slurm_conf");
+    return conf;
 }
 
 static bool load_library(void)

@@ -9,4 +9,7 @@ target_link_libraries(plugin PRIVATE gg_slurm gg_devices gg_ports)
 # Only `gpuguard doctor` reads gg_built_for, so the linker would drop it.
 target_link_options(plugin PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--undefined=gg_built_for)
+# Slurm unloads its plugins just before the process ends, which would only take time.
+target_link_options(plugin PRIVATE LINKER:-z,nodelete)
+include(PassingPath.cmake)
 install(TARGETS plugin DESTINATION ${GPUGUARD_PLUGIN_DIR})

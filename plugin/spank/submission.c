@@ -160,13 +160,13 @@ static bool report(struct gg_client *client, const struct gg_submission *submiss
     if (refusal && mode == GG_ENFORCE && !gg_site_settings_are_whole())
         mode = GG_LOG;
     bool is_refused = refusal && mode == GG_ENFORCE;
-    if (verdict->count)
-        gg_client_read_invocation(client);
-    else
-        gg_client_read_script(client);
-
     struct gg_findings findings = {0};
-    gg_word_verdict(submission, verdict, &client->invocation, settings, &findings);
+    if (verdict->count) {
+        gg_client_read_invocation(client);
+        gg_word_verdict(submission, verdict, &client->invocation, settings, &findings);
+    } else {
+        gg_client_read_script(client);
+    }
     if (!is_refused)
         gg_warn_of_script(submission, &client->invocation, settings, &findings);
     /* A job's size may show that it has its nodes to itself. It is read only where that matters. */

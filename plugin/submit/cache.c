@@ -35,6 +35,9 @@ struct open_entry {
     bool is_recent;
     uint64_t size;
     uint64_t text_start;
+    /* One read gets the index of some hundred partitions, and all of a small cluster. */
+    size_t head_length;
+    char head[4096];
 };
 
 /* False for a miss. Otherwise the caller closes `fd`. */
@@ -43,12 +46,12 @@ static bool open_entry(const char *parent, uint64_t key, time_t now, struct open
     int folder = gg_user_folder_open(parent, false);
     if (folder < 0)
         return false;
-    *entry = (struct open_entry){.fd = gg_folder_open_file(folder, entry_name(key).text, O_RDONLY)};
+    entry->fd = gg_folder_open_file(folder, entry_name(key).text, O_RDONLY);
+    entry->text_start = entry->head_length = 0;
     close(folder);
     if (entry->fd < 0)
         return false;
     struct stat status;
-    char line[LENGTH_SIZE];
     uint64_t index_length;
     /* File times come from a coarser clock than `now`, and may be a moment ahead of it. */
     if (fstat(entry->fd, &status) == 0 && status.st_mtime <= now + 1 &&
@@ -57,10 +60,12 @@ static bool open_entry(const char *parent, uint64_t key, time_t now, struct open
         entry->size = (uint64_t)status.st_size;
         if (!entry->size)
             return true;
-        if (read(entry->fd, line, sizeof line) == (ssize_t)sizeof line &&
-            gg_span_number((struct gg_span){line, sizeof line - 1}, entry->size - sizeof line,
-                           &index_length)) {
-            entry->text_start = sizeof line + index_length;
+        ssize_t got = read(entry->fd, entry->head, sizeof entry->head);
+        if (got >= LENGTH_SIZE && entry->size >= LENGTH_SIZE &&
+            gg_span_number((struct gg_span){entry->head, LENGTH_SIZE - 1},
+                           entry->size - LENGTH_SIZE, &index_length)) {
+            entry->head_length = (size_t)got;
+            entry->text_start = LENGTH_SIZE + index_length;
             return true;
         }
     }
@@ -71,6 +76,8 @@ static bool open_entry(const char *parent, uint64_t key, time_t now, struct open
 /* Malloc'ed and terminated, or NULL. */
 static char *read_part(const struct open_entry *entry, uint64_t offset, uint64_t length)
 {
+    if (offset <= entry->head_length && length <= entry->head_length - offset)
+        return strndup(entry->head + offset, length);
     char *part = length <= GG_CLUSTER_TEXT_MAX ? malloc(length + 1) : NULL;
     if (part && pread(entry->fd, part, length, (off_t)offset) == (ssize_t)length) {
         part[length] = '\0';

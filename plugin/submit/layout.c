@@ -51,10 +51,13 @@ static void raise_to(uint64_t *amount, uint64_t least)
     *amount = gg_larger(*amount, least);
 }
 
-static void take_defaults(const struct gg_request *request, const struct gg_partition_rules *rules,
-                          struct gg_layout *layout)
+static void take_defaults(const struct gg_submission *submission,
+                          const struct gg_partition_rules *rules, struct gg_layout *layout)
 {
-    bool has_gpus = layout->demand && !layout->demand->is_share;
+    const struct gg_request *request = submission->request;
+    /* Only select/cons_tres has defaults for each GPU. */
+    bool has_gpus =
+        layout->demand && !layout->demand->is_share && !submission->scheduling.counts_only_per_node;
     if (has_gpus && !request->cpus_per_gpu && !request->cpus_per_task)
         raise_to(&layout->cpus_per_gpu, rules->default_cpus_per_gpu);
     if (has_gpus && !request->mb_per_gpu)
@@ -83,9 +86,9 @@ void gg_add_defaults(const struct gg_submission *submission, const struct gg_par
                      struct gg_layout *layout)
 {
     const struct gg_request *request = submission->request;
-    take_defaults(request, &partition->rules, layout);
+    take_defaults(submission, &partition->rules, layout);
     for (size_t i = 0; i < submission->targets.count; i++)
-        take_defaults(request, &submission->targets.items[i].partition.rules, layout);
+        take_defaults(submission, &submission->targets.items[i].partition.rules, layout);
     uint64_t most_gpus = gg_partition_most_per_node(partition, "");
     supply_gpus(layout, gg_within(layout->gpus, most_gpus) ? layout->gpus : most_gpus);
     /* Slurm adds CPUs to a job until its memory keeps MaxMemPerCPU. */

@@ -1,36 +1,12 @@
 /* Decides which warnings a job's script can get, and what they may assume of the job. */
 #include "script_warnings.h"
 
-#include <string.h>
-
-/*
- * Every sbatch searches its script for a few dozen words that are seldom there. Looking for a
- * word's rarest letter first takes a third of the time of memmem.
- */
-static bool has_part(struct gg_span text, struct gg_span part)
-{
-    static const char commonest_first[] = " etaosrin-lcdpumh/_.g";
-    size_t rarest = 0;
-    for (size_t i = 1; i < part.length; i++)
-        if (strchrnul(commonest_first, part.at[i]) > strchrnul(commonest_first, part.at[rarest]))
-            rarest = i;
-    for (size_t start = 0; part.length && start + part.length <= text.length; start++) {
-        const char *letter = memchr(text.at + start + rarest, part.at[rarest],
-                                    text.length - part.length - start + 1);
-        if (!letter)
-            return false;
-        start = (size_t)(letter - text.at) - rarest;
-        if (memcmp(text.at + start, part.at, part.length) == 0)
-            return true;
-    }
-    return !part.length;
-}
-
 bool gg_mentions(struct gg_span text, const char *parts)
 {
+    char word[128];
     for (struct gg_span rest = gg_span(parts), part;
          text.length && gg_span_next(&rest, ',', &part);)
-        if (has_part(text, part))
+        if (gg_span_copy(part, word, sizeof word) && gg_span_find(text, word) >= 0)
             return true;
     return false;
 }

@@ -31,5 +31,5 @@ bool gg_command_may_use_gpus(const struct gg_command *command);
 /* The command's text from its program on, past assignments and wrappers such as srun or python. */
 struct gg_span gg_command_from_program(const struct gg_command *command);
 
-/* True if `text` has any of the comma-separated `parts`. */
+/* True if `text` has any of the comma-separated `parts`, which are short words. */
 bool gg_mentions(struct gg_span text, const char *parts);

@@ -42,6 +42,9 @@ class Layout:
             rules.update(rule.split("=") for rule in chance.sample(DEFAULTS, chance.choice([0, 0, 1, 1, 2])))
             if "DefMemPerCPU" in rules:
                 rules.pop("DefMemPerNode", None)
+            # With a rule against the user in every partition, there would be no advice to try.
+            if name in self.partitions[:2]:
+                rules = {}
             if "MinNodes" in rules:
                 rules.pop("MaxNodes", None)
             self.kinds_of[name] = chance.sample(kinds, chance.choice([1, 1, 2, 3]))
