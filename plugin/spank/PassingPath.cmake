@@ -1,15 +1,15 @@
 # Every sbatch loads the plugin, and a job that passes runs only the code of these files. They are
 # linked side by side, so the kernel maps few pages for such a job however much else the plugin
-# holds. A file that is missing here costs only a page fault. site_settings comes last, because its
-# variable is large and only the start of it is used.
+# holds. A file that is missing here costs only a page fault. The last two have large variables,
+# of which at most the start is used.
 set(passing_path
   plugin check_option client submission known_cluster
   api options invocation intent context host_config job_warnings check_mode list
-  environment files findings policy port_vars record setting_values settings settings_file span text
+  environment files policy port_vars record setting_values settings settings_file span text
   cache cache_index cluster cluster_text request targets modes judge caps supply node_choice inherited
   script_warnings script_devices script_directives script_ignored script_launchers script_lines
   script_listeners script_nodes script_ports
-  site_settings)
+  site_settings findings)
 
 set(order "")
 foreach(section text rodata bss)

@@ -65,8 +65,8 @@ static void advise_remedy(const struct gg_wording *wording, struct gg_finding *f
     struct gg_phrase elsewhere = gg_other_partitions(wording);
     if (!suggestion.flag.text[0]) {
         if (!gg_advise_type_for_constraint(wording, finding))
-            gg_advise(finding, "Ask for a GPU. No request is sure to work here for you with the "
-                               "job's other options, so check those too.");
+            gg_advise(finding, "Ask for a GPU. No request is sure to work here, so also check the "
+                               "job's other options and your limits.");
         if (elsewhere.text[0])
             gg_advise(finding, "Or send CPU work to partition %s.", elsewhere.text);
         return;
@@ -102,7 +102,8 @@ static struct gg_finding *word_no_gpu(const struct gg_wording *wording)
         "partition %s is for GPU jobs, and %s asks for no GPU", wording->partition_name.text,
         invocation->heterogeneous ? "a component of this job" : "this job");
     if (invocation->heterogeneous)
-        gg_advise(finding, "It is component %u, counting from 0. Each needs a request of its own.",
+        gg_advise(finding,
+                  "It is component %u, counting from 0. Each component needs its own GPU request.",
                   invocation->component);
     gg_advise_ignored_request(invocation, finding);
     gg_advise_origin(wording, finding);
@@ -129,7 +130,7 @@ static struct gg_finding *word_whole_nodes(const struct gg_wording *wording)
     struct gg_suggestion suggestion = gg_suggest_gpus(wording, gpus);
     if (suggestion.flag.text[0])
         gg_advise(finding, "Add %s%s.", suggestion.flag.text,
-                  gpus ? ", or as many as each node should supply" : "");
+                  gpus ? ", or as many GPUs as you need on each node" : "");
     else
         gg_advise(finding, "Ask for the GPUs too.");
     return finding;
@@ -144,11 +145,11 @@ static struct gg_finding *word_no_type(const struct gg_wording *wording)
         wording->findings, GG_GPU_TYPE_REQUIRED,
         "partition %s needs a GPU type, and this job names none", wording->partition_name.text);
     if (sole && offer.types.text[0]) {
-        gg_advise(finding, "Put it before the count, as in %s (on offer: %s).",
+        gg_advise(finding, "Put the type before the count, as in %s (on offer: %s).",
                   gg_flag_for(wording, &offer.first).text, offer.types.text);
     } else if (!gg_advise_type_for_constraint(wording, finding)) {
         gg_span_copy(gg_span("TYPE"), demand.type, sizeof demand.type);
-        gg_advise(finding, "Put it before the count, as in %s.",
+        gg_advise(finding, "Put the type before the count, as in %s.",
                   gg_flag_for(wording, &demand).text);
         gg_advise_inventory(wording->partition, finding);
     }

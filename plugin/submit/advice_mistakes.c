@@ -42,9 +42,9 @@ void gg_advise_origin(const struct gg_wording *wording, struct gg_finding *findi
     if (targets->origin != GG_NAMED)
         return;
     if (!gg_list_has(request->partitions, gg_span(wording->partition->name)))
-        gg_advise(finding, "It stands in for a partition that is closed.");
+        gg_advise(finding, "The job names a closed partition, so Slurm sends it to this one.");
     else if (targets->count > 1)
-        gg_advise(finding, "The job may land in any of %s.", gg_escaped(request->partitions).text);
+        gg_advise(finding, "The job may run in any of %s.", gg_escaped(request->partitions).text);
 }
 
 static void add_replacement(const struct gg_invocation *invocation,
@@ -52,14 +52,16 @@ static void add_replacement(const struct gg_invocation *invocation,
 {
     struct variable variable = variable_for(invocation, ignored->option);
     if (gg_list_has(invocation->flags, gg_span(ignored->option)))
-        gg_text_add(why, "--%s on the command line replaces it: name the GPUs there",
+        gg_text_add(why, "--%s on the command line replaces it: ask for the GPUs there",
                     ignored->option);
     else if (variable.value)
-        gg_text_add(why, "%s=%s in your environment replaces it: unset that", variable.name,
-                    gg_escaped(variable.value).text);
+        gg_text_add(why, "%s=%s in your environment replaces it: unset that variable",
+                    variable.name, gg_escaped(variable.value).text);
     else if (ignored->other_line)
-        gg_text_add(why, "a later --%s (line %zu) replaces it: write one, with commas",
-                    ignored->option, ignored->other_line);
+        gg_text_add(
+            why,
+            "a later --%s (line %zu) replaces it: write only one, with commas between its values",
+            ignored->option, ignored->other_line);
 }
 
 static void add_reason(const struct gg_invocation *invocation, const struct gg_ignored *ignored,
@@ -75,7 +77,7 @@ static void add_reason(const struct gg_invocation *invocation, const struct gg_i
                     ignored->other_line);
         break;
     case GG_INDENTED:
-        gg_text_add(why, "Slurm ignores an indented #SBATCH: start the line with it");
+        gg_text_add(why, "Slurm ignores an indented #SBATCH: remove the spaces before it");
         break;
     case GG_MISSPELT:
         gg_text_add(why, "the line starts with '%s': spell it #SBATCH",
@@ -106,18 +108,20 @@ static void advise_other_gres(const char *gres, struct gg_finding *finding)
 {
     struct gg_span typed = gg_gres_as_typed(gg_span(gres));
     if (!gg_span_is_any_case(typed, "none"))
-        gg_advise(finding,
-                  "--gres=%s asks for none: the form is --gres=gpu:COUNT or --gres=gpu:TYPE:COUNT.",
-                  GG_ESCAPED_SPAN(typed));
+        gg_advise(
+            finding,
+            "--gres=%s asks for no GPU: the form is --gres=gpu:COUNT or --gres=gpu:TYPE:COUNT.",
+            GG_ESCAPED_SPAN(typed));
 }
 
 void gg_advise_ignored_request(const struct gg_invocation *invocation, struct gg_finding *finding)
 {
     struct gg_span words;
     if (gg_find_gpu_option(gg_span(invocation->trailing), &words))
-        gg_advise(finding,
-                  "%s follows the script or program, so Slurm passes it on: move it forward.",
-                  GG_ESCAPED_SPAN(words));
+        gg_advise(
+            finding,
+            "%s follows the script or program, so Slurm does not read it: put it before that name.",
+            GG_ESCAPED_SPAN(words));
 
     struct gg_text why = gg_text_growing();
     struct gg_ignored ignored = gg_script_find_ignored(&invocation->script, invocation->component);

@@ -97,8 +97,8 @@ static struct gg_finding *note_many_shares(const struct gg_wording *wording)
     struct gg_finding *finding = gg_add_finding(
         wording->findings, GG_TOO_MANY_SHARES,
         "this job needs %s:%" PRIu64 " on one node, and no node of partition %s has %s%" PRIu64,
-        name, objection->asked, wording->partition_name.text, objection->limit ? "over " : "even ",
-        gg_at_least_one(objection->limit));
+        name, objection->asked, wording->partition_name.text,
+        objection->limit ? "more than " : "even ", gg_at_least_one(objection->limit));
     uint64_t most = 0;
     for (size_t i = 0; i < wording->partition->group_count; i++) {
         struct gg_demand demand = *objection->demand;
@@ -125,7 +125,7 @@ static void advise_types(const struct gg_wording *wording, struct gg_finding *fi
                   offer.are_all ? "Its types are" : "The types that this job can use are",
                   offer.types.text);
     else if (!gg_partition_first_type(wording->partition).length && works_with(wording, demand))
-        gg_advise(finding, "Its GPUs have no type: leave it out.");
+        gg_advise(finding, "Its GPUs have no type: leave the type out.");
     else
         gg_advise_inventory(wording->partition, finding);
 }
@@ -145,8 +145,9 @@ static struct gg_finding *note_unknown_type(const struct gg_wording *wording)
     else if (gg_span_is_any_case(nearest, type))
         gg_advise(finding, "Types are case-sensitive.");
     if (strchr(type, '$'))
-        gg_advise(finding,
-                  "Slurm expands no variables in #SBATCH lines: give it on the command line.");
+        gg_advise(
+            finding,
+            "Slurm expands no variables in #SBATCH lines: give the type on the command line.");
     gg_text_free(&types);
     advise_types(wording, finding);
     advise_partitions(wording, finding);
@@ -159,7 +160,7 @@ static struct gg_finding *note_small_nodes(const struct gg_wording *wording)
     struct gg_finding *finding = gg_add_finding(
         wording->findings, GG_TOO_MANY_GPUS,
         "this job needs %" PRIu64
-        " %sGPUs on one node, and no node of partition %s has over %" PRIu64,
+        " %sGPUs on one node, and no node of partition %s has more than %" PRIu64,
         objection->asked, typed(wording, " ").text, wording->partition_name.text, objection->limit);
     gg_advise_inventory(wording->partition, finding);
     struct gg_demand spread = *objection->demand;
@@ -234,7 +235,8 @@ static struct gg_finding *note_few_in_all(const struct gg_wording *wording)
                                                      objection->limit / objection->demand->count)
                                 : most_gpus(wording);
     if (most)
-        gg_advise(finding, "Ask for at most %" PRIu64 "%s%s.", most, is_per_task ? " with -n" : "",
+        gg_advise(finding, "Ask for at most %" PRIu64 "%s%s.", most,
+                  is_per_task ? " tasks with -n" : "",
                   objection->asked <= in_all ? ", or for more nodes" : "");
     advise_partitions(wording, finding);
     return finding;

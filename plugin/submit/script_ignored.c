@@ -135,7 +135,7 @@ void gg_warn_of_ignored_request(const struct gg_invocation *invocation,
     script_only.trailing = NULL;
     gg_advise_ignored_request(&script_only, finding);
     if (ignored.why == GG_AFTER_COMMAND)
-        gg_advise(finding, "Put every #SBATCH line above line %zu, the partition too.",
+        gg_advise(finding, "Put every #SBATCH line above line %zu, also the one for the partition.",
                   ignored.other_line);
     if (gg_mentions(ignored.words, "$"))
         gg_advise(finding, "Slurm does not fill in variables there: write the value itself.");

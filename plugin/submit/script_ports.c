@@ -205,10 +205,11 @@ static void warn_of_fixed(enum gg_listener_id id, const struct use *use, struct 
     else
         gg_advise(finding, "Write \"%s\" in its place: that port is this job's own.", own.text);
     if (use->runs_beside_others)
-        gg_advise(finding, "Copies that run at the same time each need another port. In the job, "
-                           "gpuguard ports names the free ones.");
+        gg_advise(finding,
+                  "If several copies run at once, each needs a port of its own. In the job, "
+                  "gpuguard ports names the free ones.");
     else if (id < GG_FIRST_LAUNCHER)
-        gg_advise(finding, "Whatever connects to it must use the new port too.");
+        gg_advise(finding, "Every program that connects to it must use the new port too.");
 }
 
 static void warn_of_default(enum gg_listener_id id, size_t line, struct warner *warner)
@@ -222,7 +223,7 @@ static void warn_of_default(enum gg_listener_id id, size_t line, struct warner *
                            gg_escaped(warner->script->name).text, line, listener->title,
                            listener->only_default),
             "Add %s \"%s\": that port is this job's own.\n"
-            "Whatever connects to it must use the new port too.",
+            "Every program that connects to it must use the new port too.",
             GG_ESCAPED_SPAN(first_flag(id)), own.text);
 }
 

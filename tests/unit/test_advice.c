@@ -19,7 +19,7 @@ static const struct {
     {"from SBATCH_PARTITION", {IN("gpu"), .invocation.environment = partition_variable}},
     {"from the script", {IN("gpu"), .script = "#SBATCH -p gpu"}},
     {"from reservation course", {.request.reservation = "course"}},
-    {"stands in for a partition that is closed", {IN("moved")}},
+    {"names a closed partition", {IN("moved")}},
     {"It is component 1,", {IN("gpu"), .invocation = {.component = 1, .heterogeneous = true}}},
     {"-G 1 follows the script", {IN("gpu"), .invocation.trailing = "data -G 1"}},
     {"job.sh:2 has -G1, but Slurm ignores", {IN("gpu"), .script = "true\n#SBATCH -G1"}},

@@ -129,8 +129,31 @@ START_TEST(an_event_has_whole_values_and_an_outcome)
 }
 END_TEST
 
+/* Every text of up to 6 letters against every word of up to 3, with memmem as the judge. */
+START_TEST(a_word_is_found_where_memmem_finds_it)
+{
+    static const char letters[] = "egZ";
+    static char texts[1093][8];
+    for (size_t i = 1; i < GG_COUNT(texts); i++) {
+        char before[8];
+        memcpy(before, texts[(i - 1) / 3], sizeof before);
+        gg_format(texts[i], sizeof texts[i], "%s%c", before, letters[(i - 1) % 3]);
+    }
+    size_t wrong = 0;
+    for (size_t i = 1; i < GG_COUNT(texts); i++) {
+        for (size_t k = 0; strlen(texts[k]) <= 3; k++) {
+            const char *found = memmem(texts[i], strlen(texts[i]), texts[k], strlen(texts[k]));
+            wrong += gg_span_find(gg_span(texts[i]), texts[k]) != (found ? found - texts[i] : -1);
+        }
+    }
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert_int_eq(gg_span_find(gg_span(NULL), "a"), -1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_word_is_found_where_memmem_finds_it);
     ADD_TABLE(tests, text_stays_text, quotings);
     tcase_add_test(tests, long_text_is_cut_and_says_so);
     ADD_TABLE(tests, sizes_are_read_as_slurm_writes_them, sizes);

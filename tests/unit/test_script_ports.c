@@ -30,7 +30,7 @@ static const struct {
     {"LAST - 1", {"port_vars=VLLM_PORT", .script = "vllm serve m --port 8001"}},
     {"Add --port " SPARE, {.script = "vllm serve $MODEL --dtype $TYPE"}},
     {"usual port 8000", {.script = "python -m vllm.entrypoints.openai.api_server --model m"}},
-    {"each need another", {.script = "vllm serve a --port 1111 &\nvllm serve b --port 2222 &"}},
+    {"each needs a port", {.script = "vllm serve a --port 1111 &\nvllm serve b --port 2222 &"}},
     {"Add --port \"$GPUGUARD_RENDEZVOUS_PORT\"", {.script = "ray start --head --block"}},
     {"Ray port 6379", {.script = "p=6379\nsrun -N1 ray start --head --port=$p"}},
     {SPARE, {"port_vars=master", .script = "ray start --head"}},
