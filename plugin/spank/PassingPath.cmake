@@ -4,7 +4,7 @@
 # of which at most the start is used.
 set(passing_path
   plugin check_option client submission known_cluster
-  api options invocation intent context host_config job_warnings check_mode list
+  api client_config options invocation intent context host_config job_warnings check_mode list
   environment files policy port_vars record setting_values settings settings_file span text
   cache cache_index cluster cluster_text request targets modes judge caps supply node_choice inherited
   script_warnings script_devices script_directives script_ignored script_launchers script_lines

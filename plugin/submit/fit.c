@@ -96,7 +96,8 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
     if (asked.takes_whole_nodes && asked.demand && asked.demand->is_share)
         return false;
     /* Slurm refuses --mem=0 where there is a maximum. */
-    if (request->all_memory && (rules->max_mb_per_cpu || rules->max_mb_per_node))
+    if ((request->all_memory || request->zero_per_cpu) &&
+        (rules->max_mb_per_cpu || rules->max_mb_per_node))
         return false;
     /* Without any node to look at, only the site's word that there are GPUs is left. */
     bool is_blind =

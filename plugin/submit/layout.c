@@ -17,7 +17,7 @@ bool gg_lay_out(const struct gg_request *request, uint64_t nodes, struct gg_layo
                                  .cpus_per_gpu = request->cpus_per_gpu,
                                  .mb_per_cpu = request->mb_per_cpu,
                                  .mb_per_gpu = request->mb_per_gpu,
-                                 .takes_all_memory = request->all_memory,
+                                 .takes_all_memory = request->all_memory || request->zero_per_cpu,
                                  .demand = demand};
     if (demand && demand->scope == GG_PER_NODE) {
         layout->gpus = demand->count;

@@ -21,7 +21,8 @@ ACCOUNTS = {"science": ("root", "GrpTRES=gres/gpu=6", ""), "physics": ("science"
 RULES = ("AllowQos=small,brief", "DenyQos=normal", "AllowAccounts=science", "AllowAccounts=course,sandbox",
          "DenyAccounts=sandbox", "DenyAccounts=science", "AllowGroups=daemon", "AllowGroups=bin", "State=DOWN",
          "State=DRAIN", "MaxTime=60", "MaxNodes=1", "MinNodes=2", "MaxCPUsPerNode=4", "MaxMemPerNode=16000",
-         "MaxMemPerCPU=4000", "OverSubscribe=EXCLUSIVE", "RootOnly=YES", "ReqResv=YES", *(f"QOS={name}" for name in QOS if name not in ("reserved", "foreign")))
+         "MaxMemPerCPU=4000", "OverSubscribe=EXCLUSIVE", "RootOnly=YES", "ReqResv=YES",
+         *(f"QOS={name}" for name in QOS if name not in ("reserved", "foreign")))
 # What a job gets if it does not say. All but the times may also stand for the whole cluster.
 DEFAULTS = ("DefMemPerCPU=3000", "DefMemPerCPU=9000", "DefMemPerNode=10000", "DefMemPerNode=20000", "DefMemPerGPU=5000",
             "DefMemPerGPU=20000", "DefCpuPerGPU=3", "DefCpuPerGPU=12", "DefaultTime=45", "DefaultTime=0")
@@ -36,18 +37,20 @@ class Layout:
         kinds = [f"k{number}" for number in range(7)]
         lines = [self.nodes(chance, name, has_gpus=number > 1) for number, name in enumerate(kinds)]
         self.partitions = [f"{chance.choice(['p', 'p', 'p', 'gpu', 'cpu'])}{number}" for number in range(10)]
+        self.partitions[:2] = ["gpu0", "gpu1"]
         self.kinds_of = {}
         for name in self.partitions:
             rules = dict(rule.split("=") for rule in chance.sample(RULES, chance.choice([0, 1, 1, 2])))
             rules.update(rule.split("=") for rule in chance.sample(DEFAULTS, chance.choice([0, 0, 1, 1, 2])))
             if "DefMemPerCPU" in rules:
                 rules.pop("DefMemPerNode", None)
-            # With a rule against the user in every partition, there would be no advice to try.
-            if name in self.partitions[:2]:
-                rules = {}
             if "MinNodes" in rules:
                 rules.pop("MaxNodes", None)
-            self.kinds_of[name] = chance.sample(kinds, chance.choice([1, 1, 2, 3]))
+            # Two GPU partitions have no rules, so that every cluster has advice to try.
+            is_open = name in self.partitions[:2]
+            if is_open:
+                rules = {}
+            self.kinds_of[name] = chance.sample(kinds[2:] if is_open else kinds, chance.choice([1, 1, 2, 3]))
             nodes = ",".join(f"{kind}n[1-3]" for kind in self.kinds_of[name])
             lines.append(f"PartitionName={name} Nodes={nodes} " + " ".join(map("=".join, rules.items())))
         lines.append(f"EnforcePartLimits={chance.choice(['ANY', 'ALL'])}")

@@ -72,6 +72,7 @@ static const struct {
     {false, {SITE("0", "default_mb_per_node=161+max_mb_per_cpu=10")}},
     {true, {SITE("0", "default_mb_per_gpu=501+default_cpus_per_gpu=17")}},
     {false, {SITE("0", "qos=lean")}},
+    {false, {SITE("0", "qos=lean+default_mb_per_node=400"), .request.zero_per_cpu = true}},
     {true, {SITE("0", "qos=lean+default_mb_per_node=400")}},
     {false, {SITE("0", "qos=brief+default_minutes=6")}},
     {true, {SITE("0", "qos=brief+default_minutes=6"), .request.minutes = 5}},

@@ -27,6 +27,7 @@ struct gg_request {
     const char *inherited; /* NAME=VALUE: a parent job's GPU option that srun would take up */
     bool picks_nodes;      /* --nodelist, --exclude, or a need that is not a member here */
     bool all_memory;       /* --mem=0 */
+    bool zero_per_cpu;     /* --mem-per-cpu=0, which Slurm takes likewise; only advice counts it */
     bool other_cluster;
     bool exclusive;
     bool overcommit;
