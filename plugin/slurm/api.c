@@ -3,6 +3,7 @@
 #include "gpuguard/slurm/controller.h"
 #include "gpuguard/slurm/site.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct question {
@@ -12,7 +13,10 @@ struct question {
 
 const slurm_conf_t *gg_slurm_conf(void)
 {
-    return dlsym(RTLD_DEFAULT, "slurm_conf");
+    static const slurm_conf_t *conf;
+    if (!conf)
+        conf = dlsym(RTLD_DEFAULT, "slurm_conf");
+    return conf;
 }
 
 static bool load_library(void)
@@ -50,6 +54,23 @@ bool gg_slurm_ask_about(int (*work)(void *), void *question, size_t size)
         memcpy(question, shared, size);
     gg_shared_free(shared, size);
     return is_answered;
+}
+
+bool gg_slurm_read_list(void *list, struct gg_items *items)
+{
+    *items = (struct gg_items){0};
+    if (!list)
+        return true;
+    __typeof__(&slurm_list_count) count = GG_SLURM(slurm_list_count);
+    __typeof__(&slurm_list_iterator_create) start = GG_SLURM(slurm_list_iterator_create);
+    __typeof__(&slurm_list_next) next = GG_SLURM(slurm_list_next);
+    if (!count || !start || !next)
+        return false;
+    items->all = calloc((size_t)count(list) + 1, sizeof *items->all);
+    void *position = start(list);
+    for (void *item; items->all && (item = next(position));)
+        items->all[items->count++] = item;
+    return items->all != NULL;
 }
 
 struct gg_label gg_slurm_release(void)

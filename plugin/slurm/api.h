@@ -25,3 +25,10 @@ bool gg_slurm_ask(int (*work)(void *), void *context, unsigned milliseconds);
 /* The same under the controller's deadline. What `work` writes in `question` is kept, if it
  * succeeds. */
 bool gg_slurm_ask_about(int (*work)(void *), void *question, size_t size);
+
+struct gg_items {
+    size_t count;
+    void **all; /* malloc'ed */
+};
+/* Takes one of Slurm's lists, whose type has another name in each release. NULL is empty. */
+bool gg_slurm_read_list(void *list, struct gg_items *items);

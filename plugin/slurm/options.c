@@ -108,7 +108,7 @@ static void read_demands(struct gg_request *request)
         request->tasks_per_gpu = number_of("ntasks-per-tres");
 }
 
-static void read_sizes(struct gg_request *request)
+static void read_nodes_and_tasks(struct gg_request *request)
 {
     char *nodes = get_if_set("nodes");
     struct gg_span range = gg_span(nodes);
@@ -120,17 +120,27 @@ static void read_sizes(struct gg_request *request)
 
     request->tasks = number_of("ntasks");
     request->tasks_per_node = number_of("ntasks-per-node");
+}
+
+void gg_client_read_cpus(struct gg_client *client)
+{
+    struct gg_request *request = &client->request;
     if (!request->cpus_per_task)
         request->cpus_per_task = number_of("cpus-per-task");
     request->cpus_per_node = number_of("mincpus");
     request->cpus_per_gpu = number_of("cpus-per-gpu");
+    request->overcommit = host.is_set(host.options, "overcommit");
+}
+
+void gg_client_read_memory(struct gg_client *client)
+{
+    struct gg_request *request = &client->request;
     char *memory = get_if_set("mem");
     gg_span_megabytes(gg_span(memory), &request->mb_per_node);
     request->all_memory = memory && memory[0] == '0';
     gg_slurm_free(memory);
     request->mb_per_cpu = megabytes_of("mem-per-cpu");
     request->mb_per_gpu = megabytes_of("mem-per-gpu");
-    request->overcommit = host.is_set(host.options, "overcommit");
 }
 
 /* NULL if the list is long, or is the name of a file. */
@@ -210,7 +220,6 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
         is_srun && (host.is_set(host.options, "jobid") || host.is_set(host.options, "no-allocate"));
     client->joins_other_job =
         client->is_step && number_of("jobid") != gg_env_number(environ, "SLURM_JOB_ID");
-    client->is_quiet = host.is_set(host.options, "quiet");
     client->has_output_file = is_srun && host.is_set(host.options, "output");
     client->has_task_prolog = is_srun && host.is_set(host.options, "task-prolog");
     read_demands(&client->request);
@@ -218,7 +227,7 @@ bool gg_client_open(struct gg_client *client, bool is_srun, unsigned component)
         return true;
     read_placement(client);
     if (gg_request_asks_for_gpu(&client->request))
-        read_sizes(&client->request);
+        read_nodes_and_tasks(&client->request);
     return true;
 }
 
@@ -235,14 +244,15 @@ static uint64_t minutes_of(const char *name)
 void gg_client_read_needs(struct gg_client *client)
 {
     static const char others[][20] = {
-        "nodelist",          "nodefile",         "exclude",
-        "reservation",       "contiguous",       "tmp",
-        "core-spec",         "thread-spec",      "extra-node-info",
-        "sockets-per-node",  "cores-per-socket", "threads-per-core",
-        "ntasks-per-socket",
+        "nodelist",         "nodefile",         "exclude",          "reservation",
+        "contiguous",       "core-spec",        "thread-spec",      "extra-node-info",
+        "sockets-per-node", "cores-per-socket", "threads-per-core", "ntasks-per-socket",
     };
     struct gg_request *request = &client->request;
-    read_sizes(request);
+    read_nodes_and_tasks(request);
+    gg_client_read_cpus(client);
+    gg_client_read_memory(client);
+    request->zero_per_cpu = !request->mb_per_cpu && host.is_set(host.options, "mem-per-cpu");
     request->gres = gg_client_option(client, "gres");
     uint64_t named = 0;
     for (struct gg_span rest = gg_span(request->nodes), node; gg_span_next(&rest, ',', &node);)
@@ -250,8 +260,16 @@ void gg_client_read_needs(struct gg_client *client)
     if (!request->min_nodes)
         request->min_nodes = named;
     request->minutes = minutes_of("time");
+    request->tmp_megabytes = megabytes_of("tmp");
+    if (client->kind == GG_SBATCH)
+        request->array_jobs = gg_array_size(gg_span(gg_client_option(client, "array")));
     for (size_t i = 0; i < GG_COUNT(others); i++)
         request->picks_nodes |= host.is_set(host.options, others[i]);
+}
+
+bool gg_client_is_quiet(void)
+{
+    return host.is_set(host.options, "quiet");
 }
 
 void gg_client_close(struct gg_client *client)
@@ -266,41 +284,4 @@ int gg_client_error_status(void)
 {
     const int *status = dlsym(RTLD_DEFAULT, "error_exit");
     return status ? *status : 1;
-}
-
-uint64_t gg_client_cluster_key(void)
-{
-    const slurm_conf_t *conf = gg_slurm_conf();
-    uint64_t key = GG_HASH_START;
-    if (!conf)
-        return key;
-    /* A configless client's file is /proc/PID/fd/N, which is new each time. */
-    struct gg_span file = gg_span(conf->slurm_conf);
-    key = gg_hash(key, gg_span_skip(&file, "/proc/") ? gg_span("") : file);
-    key = gg_hash(key, gg_span(conf->control_cnt ? conf->control_addr[0] : NULL));
-    return gg_hash(key, gg_span(conf->cluster_name)) ^ conf->slurmctld_port;
-}
-
-bool gg_client_site_may_reroute(void)
-{
-    const slurm_conf_t *conf = gg_slurm_conf();
-    return !conf || (conf->job_submit_plugins && conf->job_submit_plugins[0]);
-}
-
-struct gg_scheduling gg_client_scheduling(void)
-{
-    const slurm_conf_t *conf = gg_slurm_conf();
-    if (!conf)
-        return (struct gg_scheduling){0};
-    const char *select = conf->select_type ? conf->select_type : "";
-    const char *storage = conf->accounting_storage_type;
-    return (struct gg_scheduling){
-        .gres_types = conf->gres_plugins ? conf->gres_plugins : "",
-        .counts_only_per_node = strstr(select, "linear") || strstr(select, "cons_res"),
-        .gives_whole_nodes = strstr(select, "linear") != NULL,
-        .has_accounting = storage && strstr(storage, "slurmdbd"),
-        .needs_association = conf->accounting_storage_enforce != 0,
-        .needs_every_partition = conf->enforce_part_limits == PARTITION_ENFORCE_ALL,
-        .allows_subaccounts = GG_SLURM_SINCE(23, 11),
-    };
 }
