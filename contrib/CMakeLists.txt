@@ -11,7 +11,7 @@ function(man_page page source summary)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
 endfunction()
 
-man_page(gpuguard.1 command.md "check a Slurm job's GPUs and print its ports")
+man_page(gpuguard.1 command.md "check and measure a Slurm job's GPUs, and print its ports")
 man_page(gpuguard-findings.7 findings.md "what each of gpuguard's messages means")
 man_page(gpuguard-plugin.8 settings.md "the Slurm plugin and its settings")
 

@@ -31,7 +31,6 @@ def clean_cluster(site, tmp_path_factory, monkeypatch):
     folder = Path.home() / tmp_path_factory.mktemp("work").name
     folder.mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(cluster.BUILD / "doubles"))
     yield
     if site.files:
         cluster.drain_queue()

@@ -53,7 +53,8 @@ def test_log_tells_only_the_journal(usual_site):
     assert_silent(result)
     assert result.out == "ran\n"
     (event,) = events("would-refuse")[len(before):]
-    assert "user=researcher" in event and event in must(as_root(example("`log`", "journalctl")))
+    assert "user=researcher" in event
+    assert re.search(r"by user +researcher", must(as_root(example("`log`", "journalctl"))))
 
 
 def test_doctor_finds_the_site_sound(usual_site):

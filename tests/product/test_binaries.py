@@ -27,7 +27,7 @@ def test_the_plugin_and_the_watch_need_only_libc_and_the_command_no_slurm():
 
 
 def test_the_plugin_exports_only_spanks_symbols():
-    hooks = {f"slurm_spank_{hook}" for hook in ("init", "init_post_opt", "task_init", "exit")}
+    hooks = {f"slurm_spank_{hook}" for hook in ("init", "init_post_opt", "task_init", "task_exit", "exit")}
     assert symbols(PLUGIN, "defined") - {"spank_plugin_version"} == hooks | {"plugin_name", "plugin_type", "plugin_version"}
 
 
