@@ -9,7 +9,8 @@ target_link_libraries(plugin PRIVATE gg_slurm gg_devices gg_ports gg_usage Threa
 # Only `gpuguard doctor` reads gg_built_for, so the linker would drop it.
 target_link_options(plugin PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--undefined=gg_built_for)
-# Slurm unloads its plugins just before the process ends, which would only take time.
+# When another plugin fails, Slurm unloads all of them without calling their exit hooks. The keeper
+# thread may then still run, so its code must stay.
 target_link_options(plugin PRIVATE LINKER:-z,nodelete)
 include(PassingPath.cmake)
 install(TARGETS plugin DESTINATION ${GPUGUARD_PLUGIN_DIR})

@@ -5,7 +5,6 @@
 #include "gpuguard/base/child.h"
 #include "gpuguard/usage/job_file.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -112,20 +111,11 @@ static void *keep(void *unused)
     return unused;
 }
 
-/* When another plugin fails, Slurm unloads all of them without calling their exit hooks. */
-static bool stay_loaded(void)
-{
-    Dl_info plugin;
-    return dladdr(&keeper, &plugin) &&
-           dlopen(plugin.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
 void gg_keeper_start(spank_t spank, const struct gg_keeper_plan *plan)
 {
     keeper.plan = *plan;
     keeper.meter = (struct gg_meter_process){.socket = -1};
-    if (!stay_loaded() || !gg_meter_user_read(spank, &keeper.user) ||
-        (keeper.stop = eventfd(0, EFD_CLOEXEC)) < 0)
+    if (!gg_meter_user_read(spank, &keeper.user) || (keeper.stop = eventfd(0, EFD_CLOEXEC)) < 0)
         return;
     /* Signals for slurmstepd must go to its own threads. */
     sigset_t all;

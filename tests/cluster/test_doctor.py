@@ -125,7 +125,7 @@ def test_a_rule_that_the_controller_does_not_load_is_flagged():
 
 @pytest.mark.parametrize("arguments, expected", [
     ("", "gpuguard check"), ("docter", "Did you mean doctor?"), ("explain no-gpu-requst", "Did you mean no-gpu-request?"),
-    ("check --jsn", "cannot use '--jsn'"), ("explain --json", "has no --json"), ("check extra", "cannot use 'extra'"),
+    ("check --jsn", "cannot use '--jsn'"), ("explain --json", "has no --json"), ("check extra", "put -- before it"),
     ("check --timeout 0", "from 1 to 3600"), ("explain >/dev/full", "cannot write")])
 def test_wrong_usage(arguments, expected):
     result = run(f"gpuguard {arguments}")

@@ -16,14 +16,6 @@ enum { MOST_READS = 500 };
 static const struct gg_offer offer = {.cuda = 12040, .count = 2, .capabilities = {70, 90}};
 static struct gg_program program;
 
-static bool has_controls(const char *text)
-{
-    for (; *text; text++)
-        if (((unsigned char)*text < ' ' && *text != '\n') || *text == 0x7f)
-            return true;
-    return false;
-}
-
 /* Judges the program as the command would, and then forgets it. */
 static const char *check_verdict(void)
 {
@@ -32,10 +24,11 @@ static const char *check_verdict(void)
     gg_judge_program(&program, &offer, NULL, &findings);
     gg_judge_program_problems(&program, &findings);
     gg_program_describe(&program, &offer, &text);
-    const char *broken = has_controls(text.data) ? "the description has a control character" : NULL;
+    const char *broken =
+        has_controls(text.data, true) ? "the description has a control character" : NULL;
     for (size_t i = 0; i < findings.count; i++)
-        if (has_controls(findings.items[i].seen) || strchr(findings.items[i].seen, '\n') ||
-            has_controls(findings.items[i].advice))
+        if (has_controls(findings.items[i].seen, false) ||
+            has_controls(findings.items[i].advice, true))
             broken = "a finding has a control character";
     gg_findings_clear(&findings);
     gg_text_free(&text);
