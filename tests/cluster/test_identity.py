@@ -1,6 +1,9 @@
 """Nodes on which a GPU's place in a list, or the number of device files, says little."""
 import os
 import re
+from pathlib import Path
+
+import pytest
 
 from cluster import (BUILD, DIR, NVIDIA_FILES, PLUGIN, START_CUDA, hold, must, needs_root, run, script, settings,
                      variables_of)

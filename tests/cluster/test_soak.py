@@ -2,42 +2,48 @@
 
 GPUGUARD_SOAK_JOBS and GPUGUARD_SOAK_SEED choose the length and the order.
 """
-import itertools
+# sandbox: --accounting
+import contextlib
 import os
+import pwd
 import random
 import re
 import subprocess
+import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import accounting
 from cluster import (BUILD, DIR, NODES, daemons, drain_queue, finish, hold, must, needs_root, run, script, settings, start,
                      state_dir, stepds, submit, wait_for)
-from soak_faults import FAULTS, INSTALLED, delete_state_folder, kill_slurmstepd
+from measured import codes_in, events, meters
+from soak_faults import FAULTS, INSTALLED, POLICY, kill_slurmstepd, save_policy, suspend_working_jobs
+from soak_jobs import KINDS, LONG_KINDS, VICTIMS, choose_kinds, outputs, write_scripts
+from soak_ranges import moved_ranges, overlaps, tasks_run
 
 JOBS = int(os.environ.get("GPUGUARD_SOAK_JOBS", 200))
 SEED = int(os.environ.get("GPUGUARD_SOAK_SEED", 1))
 USERS = (0, 1, 2, 65534)
 RANGES = 6
 PATIENCE = 25
-EXPECTED = {"not-checked", "no-gpu-allocated"}
-KINDS = {
-    "cpu": "sbatch --wrap './task; srun ./task'",
-    "gpu": "sbatch -p gpu --gres=gpu:1 --gpu-check --wrap 'srun ./task'",
-    "two nodes": "sbatch -p gpu -N2 --gres=gpu:1 --wrap 'srun ./task'",
-    "array": "sbatch --array=1-3 task",
-    "srun": "srun -p gpu --gres=gpu:1 --gpu-check=watch ./task",
-    "salloc": "salloc sh -c 'srun ./task; sleep 0.2; srun ./task'",
-    "hung driver": "env STANDIN_FAULT=hang sbatch -p gpu --gres=gpu:1 --gpu-check task",
-    "victim": "sbatch --no-requeue --wrap 'touch victim.$SLURM_JOB_ID.$$; exec sleep 600'",
-    "forgot": "sbatch -p gpu task",
-}
+EXPECTED = {"not-checked", "no-gpu-allocated", "invalid-setting"}
+PROVOKED = {"driver-hung", "driver-error", "job-requeued", "gpus-idle", "gpus-unused", "idle-limit"}
+
+
+def add_users():
+    database = accounting.Database()
+    database.add_account("ops")
+    for user in USERS:
+        for account in ("sandbox", "ops")[user == 0:]:
+            database.add_user(pwd.getpwuid(user).pw_name, account)
 
 
 def start_with_small_state_disks():
     must(f"mkdir {INSTALLED} && cp -r {BUILD}/bin {BUILD}/lib {BUILD}/doubles {INSTALLED} && chmod -R a+rX {INSTALLED}")
-    settings(f"ports=25000-{25000 + 10 * RANGES - 1} probe_timeout=2 launch=enforce",
+    save_policy()
+    settings(f"ports=25000-{25000 + 10 * RANGES - 1} probe_timeout=3 config={POLICY}",
              keyword="required", plugin=INSTALLED / "lib/gpuguard/gpuguard.so")
     for node in NODES:
         must(f"mount -t tmpfs -o size=256k,mode=755 none {DIR}/run/{node}")
@@ -51,15 +57,19 @@ def stuck_in_gpuguard(seconds):
     """The stacks of processes that are older than `seconds`, and inside gpuguard's code."""
     old = [pid for pid, age, name in (line.split(None, 2) for line in must("ps -eo pid=,etimes=,comm=").splitlines())
            if int(age) >= seconds and name in ("slurmstepd", "sbatch", "srun", "salloc", "gpuguard", "gpuguard-task")]
-    stacks = (run(f"nsenter -t {pid} --mount --root eu-stack -m -p {pid}").out for pid in old)
-    return [stack for stack in stacks if re.search(r"(?m)gpuguard(\.so)?( \(deleted\))?$", stack)]
+    stacks = "".join(run(f"nsenter -t {pid} --mount --root eu-stack -m -p {pid}").out for pid in old).split("TID ")
+    # The keeper thread waits inside gpuguard for as long as its step lasts.
+    return [stack for stack in stacks if re.search(r"(?m)gpuguard(\.so)?( \(deleted\))?$", stack)
+            and run(f"cat /proc/{stack.split(':')[0]}/comm").out not in ("gpuguard-keeper\n", "")]
 
 
 def send(kind, user):
     """The result is None for a client that still waited for Slurm long after its job should have ended."""
     wait_for(lambda: len(run("squeue -ht pending").out.splitlines()) < 12, 300)
     client = start(f"exec setpriv --reuid={user} --regid={user} --clear-groups {KINDS[kind]}",
-                   LD_LIBRARY_PATH=str(INSTALLED / "doubles"), SBATCH_OUTPUT="out.%j")
+                   LD_LIBRARY_PATH=str(INSTALLED / "doubles"), SBATCH_OUTPUT="out.%j", SBATCH_OPEN_MODE="append",
+                   SBATCH_JOB_NAME=kind, STANDIN_WORK=f"{os.getcwd()}/work",
+                   PATH=f"{os.environ['PATH']}:{INSTALLED}/doubles")
     try:
         client.wait(4 * PATIENCE)
     except subprocess.TimeoutExpired:
@@ -98,38 +108,53 @@ def break_things(chance, lost, is_done):
     return history
 
 
-def tasks_run():
-    """Node, job, range, the step's start, and the start and end of every task with a range; and how many had none."""
-    rows = [line.split() for line in Path("tasks").read_text().splitlines()]
-    return [(node, job, ports, float(began) - int(age) - 1, float(began), float(ended))
-            for node, job, ports, age, began, ended in rows if ports != "none"], sum(row[2] == "none" for row in rows)
+@contextlib.contextmanager
+def kept(syslog):
+    """The socket holds only a few lines, so a thread reads it all the time."""
+    lines, is_over = [], threading.Event()
+
+    def read():
+        while not is_over.wait(0.01):
+            lines.extend(syslog())
+    thread = threading.Thread(target=read)
+    thread.start()
+    try:
+        yield lines
+    finally:
+        is_over.set()
+        thread.join()
 
 
-def forgotten_between(history, began, ended):
-    """Only the state folder remembers a lease, and these tasks bind no port."""
-    return any(name == delete_state_folder.__name__ and began < finished and started < ended
-               for name, started, finished in history)
+def jobs_in_accounting():
+    """The id, kind and state of every run of every job, once the database has the last job."""
+    last = submit("-J last -o /dev/null --wrap true")
+    wait_for(lambda: "COMPLETED" in run(f"sacct -nXj {last}").out, 300)
+    return [line.split("|") for line in must("sacct -anXPD -S now-1days -o JobIDRaw,JobName,State").splitlines()]
 
 
-def overlaps(tasks, history):
-    by_range = defaultdict(list)
-    for node, job, ports, leased, began, ended in tasks:
-        by_range[node, ports].append((began, ended, job, leased))
-    return [(key, one, other) for key, uses in by_range.items() for one, other in itertools.combinations(sorted(uses), 2)
-            if one[2] != other[2] and other[0] < one[1] and not forgotten_between(history, min(one[3], other[3]), other[0])]
+def check_that_only_idle_jobs_were_ended(jobs, lines, lost):
+    kinds = {job: kind for job, kind, _ in jobs}
+    cancelled = {job for job, kind, state in jobs if state.startswith("CANCELLED") and kind in LONG_KINDS.keys() - VICTIMS}
+    logged = {event["job"] for event in events(lines, "gpu-usage") if event["outcome"] == "ended"}
+    told = {job for job, text in outputs().items() if "[idle-limit]" in text}
+    assert logged and {kinds[job] for job in (cancelled - lost) | logged | told} == {"idle"}
+    assert logged <= told
+    warned = {kinds[job] for job, text in outputs().items() if {"gpus-idle", "gpus-unused"} & set(codes_in(text))}
+    assert "one-of-two" in warned and not warned & {"steady", "bursty", "cpu", "array"}
+    return len(logged)
 
 
-def moved_ranges(tasks, history):
-    by_job = defaultdict(list)
-    for node, job, ports, leased, began, _ in tasks:
-        by_job[node, job].append((began, leased, ports))
-    return [key for key, uses in by_job.items() for one, other in itertools.combinations(sorted(uses), 2)
-            if one[2] != other[2] and not forgotten_between(history, one[1], other[0])]
+def check_that_only_sick_nodes_were_left(jobs, lines):
+    kinds = {job: kind for job, kind, _ in jobs}
+    excluded = set(re.findall(r"setting exc_nodes to (\S+) for JobId=(\d+)", (DIR / "log/slurmctld.log").read_text()))
+    logged = {(event["node"], event["job"]) for event in events(lines, "gpu-check") if event["outcome"] == "requeued"}
+    assert logged and {(node, kinds[job]) for node, job in excluded | logged} == {("gpu1", "sick-on-gpu1")}
+    return len(logged)
 
 
 @needs_root
 def test_a_task_that_hangs_in_a_hook_would_be_noticed():
-    submit("--wrap 'sleep 60'")
+    submit("-p gpu -G1 --wrap 'sleep 60'")
     wait_for(stepds)
     wait_for(lambda: not stuck_in_gpuguard(0))
     settings("probe_timeout=8")
@@ -139,29 +164,31 @@ def test_a_task_that_hangs_in_a_hook_would_be_noticed():
 
 
 @needs_root
-def test_faults_hurt_no_job_and_no_node():
+def test_faults_hurt_no_job_and_no_node(syslog):
     chance = random.Random(SEED)
+    add_users()
     start_with_small_state_disks()
-    script("began=$EPOCHREALTIME; sleep 0.$((RANDOM % 6))",
-           "stepd=$PPID; [[ $(</proc/$stepd/comm) == slurmstepd ]] || stepd=$(ps -o ppid= -p $stepd)",
-           "age=$(ps -o etimes= -p $stepd)",
-           "run=$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}",
-           "echo $SLURMD_NODENAME $run ${GPUGUARD_PORTS:-none} ${age:-60} $began $EPOCHREALTIME >>tasks", name="task")
-    must("chmod 755 task; install -m 666 /dev/null tasks")
-    orders = [(chance.choice(list(KINDS)), chance.choice(USERS)) for _ in range(JOBS)]
+    write_scripts()
+    orders = [(kind, chance.choice(USERS)) for kind in choose_kinds(chance, JOBS)]
     lost = set()
-    with ThreadPoolExecutor(6) as pool:
-        sent = [pool.submit(send, *order) for order in orders]
-        history = break_things(chance, lost, lambda: all(future.done() for future in sent))
+    with kept(syslog) as lines:
+        with ThreadPoolExecutor(6) as pool, ThreadPoolExecutor(1) as beside:
+            sent = [pool.submit(send, *order) for order in orders]
+
+            def is_done():
+                return all(future.done() for future in sent)
+            suspensions = beside.submit(suspend_working_jobs, is_done)
+            history = break_things(chance, lost, is_done)
+        wait_for(lambda: kill_slurmstepd(chance) or cancel_lost_jobs(lost) or not must("squeue -ah"), 400)
+        jobs = jobs_in_accounting()
     results = [future.result() for future in sent if future.result()[1]]
-    wait_for(lambda: kill_slurmstepd(chance) or cancel_lost_jobs(lost) or not must("squeue -ah"), 300)
 
     tasks, without_ports = tasks_run()
     printed = Counter(re.findall(r"(?m)gpuguard.* \[([a-z-]+)\]$", must("cat out.*")))
     print(f"seed {SEED}: {JOBS} submissions, {len(tasks)} tasks with ports and {without_ports} without; "
-          f"{len(lost)} jobs and {JOBS - len(results)} clients lost by Slurm; "
+          f"{len(lost)} jobs and {JOBS - len(results)} clients lost by Slurm; {suspensions.result()} suspended; "
           f"{dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
-    assert len(lost) < JOBS / 10 and len(results) > JOBS * 0.9
+    assert len(lost) < JOBS / 10 and len(results) > JOBS * 0.9 and suspensions.result()
     assert must("sinfo -hR") == "" and not re.search("(?i)drain", (DIR / "log/slurmctld.log").read_text())
     assert [pair for pair in results if pair[0] != "forgot" and set(pair[1].codes) - EXPECTED] == []
     assert [pair for pair in results if pair[1].status != 0 and "no-gpu-request" not in pair[1].codes
@@ -169,15 +196,19 @@ def test_faults_hurt_no_job_and_no_node():
     said = must(f"cat out.* {DIR}/log/*.log") + "".join(result.err for _, result in results)
     assert re.findall(".*(?:Segmentation fault|Bus error|Aborted).*", said) == []
     assert any(result.codes == ["no-gpu-request"] for _, result in results) and len(tasks) > JOBS / 2
-    assert set(printed) - EXPECTED == {"driver-hung"}
+    assert set(printed) - EXPECTED - {"not-requeued", "no-gpu-request"} == PROVOKED
+    assert {kind for job, kind, _ in jobs if Path(f"out.{job}").exists()
+            and "[no-gpu-request]" in Path(f"out.{job}").read_text()} <= {"forgot"}
     stopped = re.findall(r"\d+", run("grep -l no-gpu-allocated out.*").out)
     stopped_sruns = sum("no-gpu-allocated" in result.codes for _, result in results)
     deprived = jobs_that_slurm_gave_no_gpu()
     assert set(stopped) <= deprived and len(stopped) + stopped_sruns <= len(deprived)
     assert "fault is in the request" not in said
-    assert printed["driver-hung"] <= sum(kind == "hung driver" for kind, _ in orders)
+    assert printed["driver-hung"] <= sum(kind == "hung-driver" for kind, _ in orders)
     assert overlaps(tasks, history) == [] and moved_ranges(tasks, history) == []
-    wait_for(lambda: not stepds() and not run("pgrep -x gpuguard -r R,S,D,T").out)
+    print(f"{check_that_only_idle_jobs_were_ended(jobs, lines, lost)} idle jobs ended; "
+          f"{check_that_only_sick_nodes_were_left(jobs, lines)} jobs requeued from a sick node")
+    wait_for(lambda: not stepds() and not meters() and not run("pgrep -x gpuguard -r R,S,D,T").out)
 
     # No range has leaked if every node can still hand out its whole pool.
     settings(f"ports=25000-{25000 + 10 * RANGES - 1} submit=off")

@@ -67,7 +67,8 @@ def test_every_syslog_event_variable_and_json_field_is_described():
     events = re.findall(r'\[GG_EVENT_\w+\] = {"([a-z-]+)"', sources())
     variables = re.findall(r'"([A-Z_]+)"', (SOURCE / "plugin/ports/variables.c").read_text())
     fields = re.findall(r'gg_json_\w+\("(\w+)"', sources())
-    for names, text in ((events, page("settings.md")), (variables, page("command.md")), (fields, page("command.md") + page("report.md"))):
+    json_pages = "".join(map(page, ("command.md", "report.md", "sick-nodes.md")))
+    for names, text in ((events, page("settings.md")), (variables, page("command.md")), (fields, json_pages)):
         assert len(names) > 5 and [name for name in names if f"`{name}`" not in text] == []
 
 
