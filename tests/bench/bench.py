@@ -11,16 +11,14 @@ from statistics import mean, median
 import accounting
 from cluster import (BUILD, DIR, PLUGIN, Configuration, cloud, forget_cache, must, rpc_count, run, script, settings,
                      wait_for)
-from timing import interleave, ratio, timed
+from idle import measure_idle
+from program import measure_program
+from report import measure_history, measure_report
+from timing import interleave, row, timed
 
 EMPTY, LOOK_UP = BUILD / "doubles/empty.so", BUILD / "doubles/look_up.so"
 CPU_JOB, GPU_JOB, REFUSED_JOB = ["-p", "cpu"], ["-p", "gpu", "--gres=gpu:1"], ["-p", "gpu"]
 configuration = Configuration()
-
-
-def row(what, samples):
-    to_none = ratio(samples["ours"], samples["none"]) if "none" in samples else ""
-    print(f"| {what} | {median(samples['floor']):.2f} ms | {ratio(samples['ours'], samples['floor'])} | {to_none} |")
 
 
 def client(name, line):
@@ -203,7 +201,9 @@ def measure_in_process(rounds):
 PARTS = {"sbatch": measure_sbatch, "refusal": measure_refusal, "partitions": measure_partitions,
          "accounting": measure_accounting,
          "srun": measure_srun, "rule": measure_rule, "check": measure_check,
-         "memory": measure_memory, "in-process": measure_in_process}
+         "memory": measure_memory, "in-process": measure_in_process, "idle": measure_idle, "program": measure_program,
+         "report": measure_report, "history": measure_history}
+NEED_ACCOUNTING = {"accounting", "history"}
 
 
 def main():
@@ -220,7 +220,7 @@ def main():
     print(f"{must('slurmd -V')}, {os.cpu_count()} CPUs, {arguments.rounds} rounds")
     print("| What | Floor | Ratio to the floor | Ratio to no plugin |")
     for part in arguments.parts or PARTS:
-        if (part == "accounting") == accounting.ENABLED:
+        if (part in NEED_ACCOUNTING) == accounting.ENABLED:
             PARTS[part](arguments.rounds)
 
 

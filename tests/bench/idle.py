@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cluster import drain_queue, must, settings, state_dir, stepds, submit, wait_for
 from measured import meters
-from timing import interleave, timed
+from timing import interleave, row, timed
 
 
 def launch(words, command):
@@ -35,7 +35,7 @@ def start_job(words):
     return job, threads + [Path(f"/proc/{pid}") for pid in meters()]
 
 
-def measure_idle(rounds, row):
+def measure_idle(rounds):
     for name, flags in (("1 task", []), ("4 tasks on 2 nodes", ["-N2", "-n4"])):
         command = ["srun", "-p", "gpu", "--gres=gpu:1", *flags, "true"]
         row(f"`srun true` with GPUs, {name}; the floor is `idle=off`", interleave(

@@ -1,16 +1,15 @@
-"""What the look at the step's own command adds to --gpu-check. Runs inside the sandbox.
+"""What the look at the step's own command adds to --gpu-check.
 
-It prints rows for docs/performance.md. The launch is too noisy for a few milliseconds, so `read_quickly`
-times the same call alone. GPUGUARD_TOOLS and GPUGUARD_BUILDS name the real builds.
+The launch is too noisy for a few milliseconds, so `read_quickly` times the same call alone.
+GPUGUARD_TOOLS and GPUGUARD_BUILDS name the real builds.
 """
 import os
-import sys
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 from cluster import BUILD, must
-from timing import interleave, ratio
+from timing import interleave, row
 
 TIMER = BUILD / "tests/bench/read_quickly"
 
@@ -36,9 +35,4 @@ def measure_program(rounds):
             continue
         samples = interleave(rounds, floor=partial(milliseconds, capability),
                              ours=partial(milliseconds, capability, program))
-        print(f"| The look at {what} ({median(samples['ours']):.2f} ms); the floor starts an empty child "
-              f"| {median(samples['floor']):.2f} ms | {ratio(samples['ours'], samples['floor'])} | |")
-
-
-if __name__ == "__main__":
-    measure_program(int(sys.argv[1]) if sys.argv[1:] else 100)
+        row(f"The look at {what} ({median(samples['ours']):.2f} ms); the floor starts an empty child", samples)

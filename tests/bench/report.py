@@ -7,10 +7,9 @@ import subprocess
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from cluster import DIR, must, run, submit, wait_for
-from timing import interleave, ratio, timed
+from timing import interleave, row, timed
 
 USERS, NODES, DAYS = 2000, 500, 28
 AWK = "{ sum[$10] += substr($14, 14) } END { for (key in sum) print sum[key] }"
@@ -48,10 +47,6 @@ def own_cost(command):
     return json.loads(Path("report.json").read_text()), cost
 
 
-def row(what, samples):
-    print(f"| {what} | {median(samples['floor']):.0f} ms | {ratio(samples['ours'], samples['floor'])} | |")
-
-
 def measure_report(rounds, lines=1000000):
     """The floor is awk, adding up one field of each line by another."""
     for count in (lines // 10, 3 * lines, lines):
@@ -84,7 +79,7 @@ def copy_job(job, count, first_id):
         for first in range(1, count + 1, 10000)))
 
 
-def measure_report_history(rounds, jobs=int(os.environ.get("GPUGUARD_BENCH_JOBS", 100000))):
+def measure_history(rounds, jobs=int(os.environ.get("GPUGUARD_BENCH_JOBS", 100000))):
     """Needs the sandbox with accounting. The floor is one sacct that prints the same fields.
 
     The database needs minutes for a million jobs, so the usual run has fewer.

@@ -32,3 +32,9 @@ def ratio(samples, floor):
     ratios = [one / other for one, other in zip(samples, floor)]
     medians = sorted(statistics.median(chance.choices(ratios, k=len(ratios))) for _ in range(400))
     return f"{statistics.median(ratios):.3f} ±{(medians[389] - medians[10]) / 2:.3f}"
+
+
+def row(what, samples):
+    floor = statistics.median(samples["floor"])
+    to_none = ratio(samples["ours"], samples["none"]) if "none" in samples else ""
+    print(f"| {what} | {floor:.2f} ms | {ratio(samples['ours'], samples['floor'])} | {to_none} |")

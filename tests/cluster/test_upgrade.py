@@ -1,5 +1,6 @@
-"""Jobs that the released version started or queued, after its files are replaced."""
+"""Upgrades: of gpuguard, under jobs that the released version started or queued, and of Slurm."""
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -70,3 +71,17 @@ def test_running_and_queued_jobs_go_on_as_they_were(released, monkeypatch):
     end(sleeper)
     assert len({hold()[1].get("GPUGUARD_PORTS") for _ in range(3)} - {None}) == 3
     assert not {idle, sleeper} & set(leases("cpu1")) and os.listdir(state_dir("cpu1")) == ["leases"]
+
+
+def test_each_slurm_installation_finds_its_own_build_through_plugin_dir(reconfigure):
+    """The administrator's guide gives this way for a Slurm upgrade."""
+    usual = re.search(r"PluginDir += (\S+)", must("scontrol show config"))[1]
+    install(BUILD)
+    must(f"mkdir lib/slurm && ln -s {os.getcwd()}/lib/gpuguard/gpuguard.so lib/slurm/")
+    settings(plugin="gpuguard.so")
+    assert run("gpuguard doctor").codes[0] == "plugin-missing"
+    reconfigure(f"PluginDir={usual}:{os.getcwd()}/lib/slurm")
+    assert run("sbatch -p gpu --wrap true").codes == ["no-gpu-request"]
+    checked = run("srun -p gpu -G1 --gpu-check=watch printenv CUDA_INJECTION64_PATH")
+    assert (checked.out, checked.codes) == (f"{os.getcwd()}/lib/gpuguard/libgpuguard-watch.so\n", [])
+    assert "GPU-a0a0" in checked.err and run("bin/gpuguard doctor").codes == ["devices-unconstrained"]
