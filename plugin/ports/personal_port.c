@@ -1,28 +1,25 @@
 #include "gpuguard/ports/sockets.h"
 
 #include "gpuguard/base/files.h"
+#include "gpuguard/ports/servers.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Above torchrun's defaults and the default pool, and below the ephemeral ports. */
 enum { FIRST = 29600, COUNT = 32768 - FIRST };
 
-static bool table_has_listener(const char *path, uid_t user, unsigned port)
+static bool table_has_listener(const char *table, uid_t user, unsigned port)
 {
-    enum { ADDRESS = 1, STATE = 3, OWNER = 7 };
-    char ending[8];
-    gg_format(ending, sizeof ending, ":%04X", port);
-    char *table = gg_read_file(path, 64U << 20, NULL);
+    struct gg_proc_file file = gg_read_proc((uint32_t)getpid(), table);
     bool found = false;
-    for (struct gg_span rest = gg_span(table), line; !found && gg_span_next(&rest, '\n', &line);) {
-        struct gg_span fields[OWNER + 1];
-        uint64_t owner;
-        for (size_t i = 0; i < GG_COUNT(fields); i++)
-            gg_span_next_word(&line, &fields[i]);
-        found = gg_span_find(fields[ADDRESS], ending) >= 0 && gg_span_is(fields[STATE], "0A") &&
-                gg_span_number(fields[OWNER], UINT32_MAX, &owner) && owner == user;
+    for (struct gg_span rest = file.text, line; !found && gg_span_next(&rest, '\n', &line);) {
+        struct gg_server server;
+        uint64_t inode;
+        found = gg_server_from_socket_line(line, &server, &inode) && server.port == port &&
+                server.owner == user;
     }
-    free(table);
+    free(file.data);
     return found;
 }
 
@@ -33,8 +30,8 @@ unsigned gg_personal_port(uid_t user, struct gg_range pool)
         struct gg_range range = {port, port};
         if (gg_ranges_overlap(range, pool))
             continue;
-        if (gg_range_is_free(range) || table_has_listener("/proc/net/tcp", user, port) ||
-            table_has_listener("/proc/net/tcp6", user, port))
+        if (gg_range_is_free(range) || table_has_listener("net/tcp", user, port) ||
+            table_has_listener("net/tcp6", user, port))
             return port;
     }
     return 0;

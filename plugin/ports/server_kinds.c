@@ -23,9 +23,8 @@ static const struct kind {
     {GG_SERVER_INTERNAL, GG_PASSWORD_UNKNOWN, "Ray",
      "*/ray/core/*,*/ray/autoscaler/*,*/ray/dashboard/*,*/ray/_private/*,ray::*,ray.*", NULL},
     {GG_SERVER_JUPYTER, GG_PASSWORD_UNKNOWN, "Jupyter",
-     "jupyter,jupyter-*,jupyterlab,jupyter_server,*/jupyter,*/jupyter-lab,*/jupyter-notebook,*/"
-     "jupyter-server,*/jupyter-nbclassic,"
-     "*/jupyterhub-singleuser,notebook,nbclassic",
+     "jupyter,jupyter-*,jupyterlab,jupyter_server,*/jupyter,*/jupyter-lab,*/jupyter-notebook,"
+     "*/jupyter-server,*/jupyter-nbclassic,*/jupyterhub-singleuser,notebook,nbclassic",
      "--ip=127.0.0.1"},
     {GG_SERVER_VISDOM, GG_PASSWORD_NONE, "Visdom", "visdom,*/visdom,*visdom.server*",
      "-bind_local"},
@@ -38,6 +37,8 @@ static const struct kind {
      "--server.address=127.0.0.1"},
     {GG_SERVER_MLFLOW, GG_PASSWORD_NONE, "MLflow", "mlflow,*/mlflow", "--host=127.0.0.1"},
 };
+
+static const struct kind ray_metrics = {GG_SERVER_INTERNAL, GG_PASSWORD_UNKNOWN, "Ray", "", NULL};
 
 static const struct kind *kind_named(enum gg_server_kind wanted)
 {
@@ -99,12 +100,11 @@ static const struct kind *find_kind(unsigned port, struct gg_span command_line,
     bool may_be_app = !found || gg_span_find(program, "ipykernel") >= 0;
     if (may_be_app && has_gradios_port(port, command_line, environment))
         return kind_named(GG_SERVER_GRADIO);
-    /* Ray's dashboard also serves metrics, on a port of their own. The next kind is Ray's others.
-     */
+    /* Ray's dashboard also serves metrics, on a port of their own. */
     char flag[24];
     gg_format(flag, sizeof flag, "--port=%u", port);
     if (found && found->kind == GG_SERVER_RAY && port != RAY_PORT && !has_word(command_line, flag))
-        return found + 1;
+        return &ray_metrics;
     /* MLflow leaves the listening to gunicorn or uvicorn. */
     if (!found && has_word(command_line, "mlflow.server*:*app*"))
         return kind_named(GG_SERVER_MLFLOW);

@@ -45,7 +45,7 @@ static void set_ipv6(struct gg_server *server, const uint32_t words[4])
 
 bool gg_server_from_socket_line(struct gg_span line, struct gg_server *server, uint64_t *inode)
 {
-    enum { ADDRESS = 1, STATE = 3, INODE = 9 };
+    enum { ADDRESS = 1, STATE = 3, OWNER = 7, INODE = 9 };
     struct gg_span fields[INODE + 1];
     for (size_t i = 0; i < GG_COUNT(fields); i++)
         if (!gg_span_next_word(&line, &fields[i]))
@@ -58,6 +58,7 @@ bool gg_server_from_socket_line(struct gg_span line, struct gg_server *server, u
     *server = (struct gg_server){0};
     if ((count != 1 && count != 4) || !gg_span_skip(&fields[ADDRESS], ":") ||
         !take_hex(&fields[ADDRESS], 4, &server->port) || !gg_span_is(fields[STATE], "0A") ||
+        !gg_span_number(fields[OWNER], UINT32_MAX, &server->owner) ||
         !gg_span_number(fields[INODE], UINT64_MAX, inode))
         return false;
     if (count == 1)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A script without #! is the text of --wrap. The C shells have another grammar. */
-bool gg_script_is_for_a_shell(const struct gg_script *script)
+static bool is_for_a_shell(const struct gg_script *script)
 {
     struct gg_span text = script->text;
     struct gg_span line;
@@ -19,8 +19,7 @@ bool gg_script_is_for_a_shell(const struct gg_script *script)
 
 struct gg_script_reader *gg_script_reader_new(const struct gg_script *script)
 {
-    struct gg_script_reader *reader =
-        gg_script_is_for_a_shell(script) ? malloc(sizeof *reader) : NULL;
+    struct gg_script_reader *reader = is_for_a_shell(script) ? malloc(sizeof *reader) : NULL;
     if (!reader)
         return NULL;
     /* The rest is large, and is written before it is read. */

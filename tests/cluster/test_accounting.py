@@ -4,7 +4,7 @@ import getpass
 
 from accounting import as_user, recorded
 from cluster import needs_root, run, settings, submit
-from three_jobs import *  # noqa: F401, F403
+from basics import *  # noqa: F401, F403
 
 
 def test_a_stopped_job_is_recorded_as_failed(accounts):

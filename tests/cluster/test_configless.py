@@ -1,7 +1,7 @@
 """A site whose nodes and clients fetch their configuration from the controller."""
 # sandbox: --configless
 from cluster import must, run, settings
-from three_jobs import *  # noqa: F401, F403
+from basics import *  # noqa: F401, F403
 
 
 def test_new_settings_apply_once_the_controller_hands_them_out(publish):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from product import BUILD, SOURCE, assert_three_jobs, must, run, slurm_release
+from product import BUILD, SOURCE, assert_demo_worked, must, run, slurm_release
 
 FILES = {"bin/gpuguard", "lib/gpuguard/gpuguard.so", "lib/gpuguard/libgpuguard-watch.so", "share/gpuguard/gpuguard.conf",
          "share/man/man1/gpuguard.1", "share/man/man7/gpuguard-findings.7", "share/man/man8/gpuguard-plugin.8",
@@ -31,7 +31,7 @@ def test_an_installation_works_from_any_prefix(tmp_path):
     assert product_files(path.relative_to(prefix) for path in prefix.rglob("*") if path.is_file()) == FILES
     assert f"\noptional {prefix}/lib/gpuguard/gpuguard.so\n" in (prefix / "share/gpuguard/gpuguard.conf").read_text()
     (prefix / "doubles").symlink_to(BUILD / "doubles")
-    assert_three_jobs(must(f"{SOURCE}/contrib/sandbox --build {prefix} -- {SOURCE}/contrib/demo --inside"))
+    assert_demo_worked(must(f"{SOURCE}/contrib/sandbox --build {prefix} -- {SOURCE}/contrib/demo --inside"))
 
 
 def test_the_deb_is_tied_to_its_release_and_enables_nothing(tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from product import BUILD, SOURCE, assert_three_jobs, must, run, without_real_gpus
+from product import BUILD, SOURCE, assert_demo_worked, must, run, without_real_gpus
 
 ORDINARY = "setpriv --reuid=2 --regid=2 --clear-groups "
 
@@ -33,7 +33,7 @@ def test_the_demo_runs_and_leaves_nothing(kit, user, isolated):
     output = must(f"cd / && {user}{kit}/contrib/sandbox --build {kit} -- sh -ec 'echo in $SANDBOX_DIR; "
                   f"sbatch -o /dev/null --wrap \"sleep 600\"; {kit}/contrib/demo --inside'",
                   SANDBOX_ISOLATED=isolated, SLURM_CONF="/nonexistent", SBATCH_PARTITION="elsewhere")
-    assert_three_jobs(output)
+    assert_demo_worked(output)
     folder = re.search(r"in (\S+)", output)[1]
     assert not Path(folder).exists() and processes_of(folder) == []
 

@@ -89,7 +89,7 @@ START_TEST(a_listening_socket_is_read)
     gg_format(line, sizeof line, "%s %u %s", server.address, server.port,
               server.is_on_network ? "network" : "local");
     ck_assert_str_eq(listens ? line : "", sockets[_i][1]);
-    ck_assert(!listens || inode == 4711);
+    ck_assert(!listens || (inode == 4711 && server.owner == 1000));
 }
 END_TEST
 

@@ -23,6 +23,7 @@ struct gg_server {
     enum gg_server_kind kind;
     struct gg_label name; /* escaped: the kind's, or else the program's */
     int pid;
+    uint64_t owner;   /* the uid of its TCP socket */
     unsigned port;    /* 0 for a server on `socket` */
     char address[48]; /* where the node itself reaches it */
     char socket[108];

@@ -33,7 +33,6 @@ struct gg_command {
 /* Every script of 1 MiB fits, but variables past the first 256 stay unknown. */
 struct gg_script_reader;
 
-bool gg_script_is_for_a_shell(const struct gg_script *script);
 /* NULL if the script is not for a shell, or without memory. End with free(). */
 struct gg_script_reader *gg_script_reader_new(const struct gg_script *script);
 /* NULL at the end, and for a NULL reader. An `exit` that is always reached is the end. */

@@ -1,4 +1,4 @@
-"""gpuguard's three jobs in short, as tests that the file of each kind of site imports."""
+"""A refusal, a check and ports in short, as tests that the file of each kind of site imports."""
 import pytest
 
 from cluster import batch, hold, leases, must, run, wait_for
