@@ -77,8 +77,8 @@ def test_a_signal_ends_all_of_it(kit, isolated):
 
 
 @without_real_gpus
-def test_the_hardware_test_can_pass_and_can_fail():
+def test_the_hardware_test_can_pass_and_can_fail(tmp_path):
     # The stand-in reads plain lists as CUDA does, but it also accepts numbers mixed with UUIDs.
-    result = run(f"{SOURCE}/tests/hardware/run {BUILD}", LD_LIBRARY_PATH=str(BUILD / "doubles"))
+    result = run(f"{SOURCE}/tests/hardware/run {BUILD}", LD_LIBRARY_PATH=str(BUILD / "doubles"), STANDIN_WORK=str(tmp_path))
     assert "same    '2,1': driver [ 2 1 ]" in result.stdout and "DIFFERS 'GPU-a0a0a0a0,2'" in result.stdout
-    assert (result.returncode, result.stdout.count("passed: "), result.stdout.count("FAILED")) == (1, 6, 0), result.stdout
+    assert (result.returncode, result.stdout.count("passed: "), result.stdout.count("FAILED")) == (1, 11, 0), result.stdout
