@@ -94,24 +94,35 @@ static void read_runtime(struct search *search, const struct object *object)
         find_in(object->elf.runpath, object->origin, driver, search->budget, path);
 }
 
-static bool read_object(struct search *search, struct object *object)
+static void read_code(struct search *search, const struct object *object, int fd)
 {
     struct gg_build *build = &search->build;
+    struct gg_build own = {0};
+    bool is_whole = gg_fatbin_read(fd, &object->elf, search->budget, &own);
+    bool has_kernels = own.images.count || !is_whole;
+    /* A library that only links the runtime, as MPI's do, says nothing about the program. */
+    if (object->loader && !has_kernels)
+        return;
+    read_runtime(search, object);
+    gg_build_needs_cuda(build, own.cuda, own.cuda_is_least);
+    if (!has_kernels)
+        return;
+    if (!build->images.count)
+        memcpy(build->path, object->path, sizeof build->path);
+    build->backend = GG_BACKEND_CUDA;
+    build->images.is_complete &= gg_images_add_all(&build->images, &own.images) && is_whole;
+}
+
+static bool read_object(struct search *search, struct object *object)
+{
     int fd = gg_open_plain(object->path);
     if (fd < 0)
         return false;
     bool is_read =
         gg_elf_read(fd, search->budget, &object->elf) && realpath(object->path, object->origin);
-    if (is_read)
+    if (is_read) {
         gg_go_up(object->origin);
-    /* A library that only links the runtime, as MPI's do, says nothing about the program. */
-    if (is_read && (!object->loader || object->elf.fatbin_size))
-        read_runtime(search, object);
-    if (is_read && object->elf.fatbin_size) {
-        if (!build->images.count)
-            memcpy(build->path, object->path, sizeof build->path);
-        build->backend = GG_BACKEND_CUDA;
-        build->images.is_complete &= gg_fatbin_read(fd, &object->elf, search->budget, build);
+        read_code(search, object, fd);
     }
     close(fd);
     return is_read;
@@ -151,7 +162,7 @@ void gg_binary_read(char *const *environment, struct gg_budget *budget, struct g
                   "is not a 64-bit ELF file with section headers");
         return;
     }
-    if (!binary.elf.fatbin_size)
+    if (!build->images.count && build->images.is_complete)
         read_libraries(&search, &binary);
     if (budget->reads < READS_PER_SEARCH)
         build->images.is_complete = false;

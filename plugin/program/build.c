@@ -87,6 +87,14 @@ bool gg_images_add(struct gg_images *images, struct gg_image image)
     return true;
 }
 
+bool gg_images_add_all(struct gg_images *images, const struct gg_images *more)
+{
+    bool has_room = true;
+    for (size_t i = 0; i < more->count; i++)
+        has_room &= gg_images_add(images, more->items[i]);
+    return has_room;
+}
+
 struct gg_images gg_images_parse(struct gg_span text, int cuda)
 {
     struct gg_images images = {.is_complete = true};

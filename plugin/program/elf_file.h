@@ -14,7 +14,7 @@ struct gg_elf {
 /* False unless it is a 64-bit, little-endian ELF file with section headers. */
 bool gg_elf_read(int fd, struct gg_budget *budget, struct gg_elf *elf);
 /*
- * Adds the file's GPU code to the build, and raises its CUDA version to the one that made the code.
+ * Adds the file's kernels to the build, and raises its CUDA version to the one that made the code.
  * False if some of the code was not read or not understood.
  */
 bool gg_fatbin_read(int fd, const struct gg_elf *elf, struct gg_budget *budget,

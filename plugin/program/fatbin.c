@@ -9,6 +9,8 @@
 #define CONTAINER_MAGIC 0xBA55ED50U
 enum { KIND_PTX = 1, KIND_CUBIN = 2, ALIGNMENT = 8, MOST_CUBIN_BYTES = 64 << 10 };
 enum { COMPRESSED = 0xF000, FOR_ONE_ARCHITECTURE = 0x100000, FOR_FAMILY = 0x200000 };
+/* Images without a kernel have about 60 bytes as PTX, and 800 to 1,500 as a cubin. */
+enum { MOST_EMPTY_PTX_BYTES = 80, MOST_EMPTY_CUBIN_BYTES = 2048, MOST_SEARCHED_BYTES = 8192 };
 
 struct container {
     uint32_t magic;
@@ -28,6 +30,8 @@ struct entry {
     uint32_t capability;
     uint64_t also_unused;
     uint64_t flags;
+    uint64_t unused_too;
+    uint64_t unpacked_size; /* if it is compressed */
 };
 
 struct walk {
@@ -62,7 +66,19 @@ static void read_compiler_note(struct walk *walk, uint64_t offset, uint64_t size
     free(bytes);
 }
 
-static bool add_entry(struct walk *walk, const struct entry *entry, uint64_t offset)
+static bool may_have_kernel(struct walk *walk, const struct entry *entry, uint64_t offset)
+{
+    bool is_ptx = entry->kind == KIND_PTX;
+    char bytes[MOST_SEARCHED_BYTES];
+    if (entry->flags & COMPRESSED)
+        return entry->unpacked_size > (is_ptx ? MOST_EMPTY_PTX_BYTES : MOST_EMPTY_CUBIN_BYTES);
+    return entry->size > sizeof bytes ||
+           !gg_read_at(walk->fd, offset + entry->header_size, bytes, entry->size, walk->budget) ||
+           gg_span_find((struct gg_span){bytes, entry->size}, is_ptx ? ".entry" : ".text.") >= 0;
+}
+
+static bool add_entry(struct walk *walk, const struct entry *entry, uint64_t offset,
+                      struct gg_images *images)
 {
     if ((entry->kind != KIND_PTX && entry->kind != KIND_CUBIN) || entry->capability < 10 ||
         entry->capability >= 1000)
@@ -76,17 +92,22 @@ static bool add_entry(struct walk *walk, const struct entry *entry, uint64_t off
     } else if (!walk->has_read_cubin && !(entry->flags & COMPRESSED)) {
         read_compiler_note(walk, offset + entry->header_size, entry->size);
     }
-    return gg_images_add(&walk->build->images, image);
+    return gg_images_add(images, image);
 }
 
+/* nvcc adds a container without kernels to all that it links, for its default architecture. */
 static bool read_entries(struct walk *walk, uint64_t at, uint64_t end)
 {
-    for (struct entry entry; at < end; at += entry.header_size + entry.size)
+    struct gg_images images = {0};
+    bool has_kernel = false;
+    for (struct entry entry; at < end; at += entry.header_size + entry.size) {
         if (!gg_read_at(walk->fd, at, &entry, sizeof entry, walk->budget) ||
             entry.header_size < sizeof entry || entry.header_size > end - at ||
-            entry.size > end - at - entry.header_size || !add_entry(walk, &entry, at))
+            entry.size > end - at - entry.header_size || !add_entry(walk, &entry, at, &images))
             return false;
-    return true;
+        has_kernel = has_kernel || may_have_kernel(walk, &entry, at);
+    }
+    return !has_kernel || gg_images_add_all(&walk->build->images, &images);
 }
 
 bool gg_fatbin_read(int fd, const struct gg_elf *elf, struct gg_budget *budget,

@@ -144,18 +144,34 @@ def test_the_advised_gpu_of_this_cluster_works(with_kernels):
     assert run(f"srun {options[1]} gpuguard check -- {with_kernels}").status == 0
 
 
-def test_what_nvcc_makes():
+@pytest.fixture
+def release():
+    """The major version of nvcc."""
     if not shutil.which("nvcc"):
         pytest.skip("needs nvcc on PATH")
-    release = re.search(r"release (\d+)\.", must("nvcc --version"))[1]
-    if int(release) < 13:
+    major = re.search(r"release (\d+)\.", must("nvcc --version"))[1]
+    if int(major) < 13:
         pytest.skip("needs the nvcc of CUDA 13 or later")
+    return major
+
+
+def test_what_nvcc_makes(release):
     Path("k.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")
     must("nvcc k.cu -o k -gencode arch=compute_90a,code=sm_90a", timeout=400)
     assert check("./k", STANDIN_SM="90").codes == ["cuda-too-new"]
     assert check("./k", STANDIN_SM="90", STANDIN_CUDA=f"{release}000").codes == []
     result = check("./k", STANDIN_SM="80", STANDIN_CUDA=f"{release}000")
     assert result.codes == ["no-kernel-image"] and "only for sm_90a" in result.out
+
+
+def test_a_program_that_nvcc_only_linked_runs_on_any_gpu(release):
+    Path("host.cpp").write_text("int main() {}\n")
+    Path("k.cu").write_text("__global__ void k() {}\n")
+    must("nvcc host.cpp -o host && nvcc k.cu -o libk.so -shared -Xcompiler -fPIC -gencode arch=compute_90,code=sm_90 && "
+         f"nvcc host.cpp -o app -Xlinker --no-as-needed,{Path.cwd()}/libk.so", timeout=400)
+    for program, gpu, codes in (("host", "90", []), ("app", "90", []), ("app", "75", ["no-kernel-image"])):
+        assert check(f"./{program}", STANDIN_SM=gpu, STANDIN_CUDA=f"{release}000").codes == codes
+    assert check("./host").codes == ["cuda-too-new"]
 
 
 def test_the_launch_imports_nothing_and_the_check_does_not_run_the_script():

@@ -190,14 +190,22 @@ START_TEST(the_frameworks_files_are_read)
 }
 END_TEST
 
-/* A container with one image, and no code in it. */
-static void add_image(int fd, uint32_t kind, uint32_t capability, uint32_t flags)
+/* A container with one image. `code` is all of its text, and has at most 16 bytes. */
+static void add_container(int fd, uint32_t kind, uint32_t capability, uint32_t flags,
+                          const char *code, uint32_t unpacked_size)
 {
-    uint32_t words[20] = {0xBA55ED50, 0x100001, 64, 0, kind, 64};
+    uint32_t words[24] = {0xBA55ED50, 0x100001, 80, 0, kind, 64, 16};
     words[10] = 8 << 16 | 4;
     words[11] = capability;
     words[14] = flags;
+    words[18] = unpacked_size;
+    gg_span_copy(gg_span(code), (char *)&words[20], 16);
     gg_write_all(fd, (const char *)words, sizeof words);
+}
+
+static void add_image(int fd, uint32_t kind, uint32_t capability, uint32_t flags)
+{
+    add_container(fd, kind, capability, flags, kind == 1 ? ".entry k" : ".text.k", 0);
 }
 
 static bool read_code(int fd, size_t reads, const struct gg_offer *enough)
@@ -225,6 +233,22 @@ START_TEST(gpu_code_is_complete_only_if_all_of_it_was_understood)
 }
 END_TEST
 
+START_TEST(an_image_without_kernels_is_no_gpu_code)
+{
+    int fd = fileno(tmpfile());
+    const struct gg_build *build = &program.builds[0];
+    add_container(fd, 2, 52, 0, ".nv.info", 0);
+    add_container(fd, 1, 52, 0, ".target sm_52", 0);
+    add_container(fd, 2, 75, 0x8000, "", 1448);
+    add_container(fd, 1, 75, 0x8000, "", 56);
+    ck_assert(read_code(fd, 100, NULL) && !build->images.count && build->cuda == 12040);
+    add_container(fd, 2, 90, 0x8000, "", 3568);
+    add_container(fd, 1, 90, 0x8000, "", 300);
+    ck_assert(read_code(fd, 100, NULL));
+    ck_assert_str_eq(gg_images_label(&build->images).text, "sm_90 compute_90");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, the_framework_is_the_one_that_python_would_import, commands);
@@ -233,4 +257,5 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, imports_are_read_from_the_text, scripts);
     tcase_add_test(tests, the_frameworks_files_are_read);
     tcase_add_test(tests, gpu_code_is_complete_only_if_all_of_it_was_understood);
+    tcase_add_test(tests, an_image_without_kernels_is_no_gpu_code);
 }

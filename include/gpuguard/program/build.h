@@ -57,6 +57,7 @@ bool gg_images_cover(const struct gg_images *images, const struct gg_offer *offe
 
 /* Keeps each image once, and in order. False if there is no room. */
 bool gg_images_add(struct gg_images *images, struct gg_image image);
+bool gg_images_add_all(struct gg_images *images, const struct gg_images *more);
 /* Reads the names in a text such as "sm_80 compute_90". `cuda` is the version that made them. */
 struct gg_images gg_images_parse(struct gg_span text, int cuda);
 struct gg_label gg_image_name(struct gg_image image);
