@@ -43,6 +43,23 @@ static char *plain_copy(struct gg_span text)
     return plain;
 }
 
+/* Turns srun's "tasks 0-3,7:" into "task 0:", so that one phrase fits every task. */
+static void rename_tasks(char *plain)
+{
+    for (char *at = plain; (at = strstr(at, "task")); at++) {
+        char *numbers = at + strlen("task") + (at[strlen("task")] == 's');
+        size_t length = *numbers == ' ' ? strspn(numbers + 1, "0123456789,-") : 0;
+        if (!length || numbers[1 + length] != ':')
+            continue;
+        char *zero = numbers + length;
+        char *word = zero - strlen("task ");
+        memset(at, ' ', (size_t)(zero - at));
+        memcpy(word, "task", sizeof "task" - 1);
+        *zero = '0';
+        at = zero;
+    }
+}
+
 static const char *skip_labels(const char *at)
 {
     static const char labels[][8] = {"cuda", "runtime", "driver", "error", "code", "number"};
@@ -143,6 +160,7 @@ struct gg_error_matches gg_errors_in(struct gg_span text)
     char *plain = plain_copy(text);
     if (!plain)
         return (struct gg_error_matches){0};
+    rename_tasks(plain);
     bool is_about_cuda =
         strstr(plain, "cuda") || strstr(plain, "cuinit") || strstr(plain, "gpuassert");
     /* Words come before numbers, because CUDA before 10.1 had other numbers. */

@@ -27,7 +27,8 @@ def test_explain_covers_every_finding():
 
 @pytest.mark.parametrize("arguments, expected", [
     ("802", ["fabric-not-ready"]), ("no-gpu", ["no-gpu-request", "no-gpu-allocated"]),
-    ("no gpu request", ["no-gpu-request"]),
+    ("no gpu request", ["no-gpu-request"]), ("15", ["gpu-lost"]), ("NVML error 16", ["reset-required"]),
+    ("Unable to determine the device handle for GPU0000:3B:00.0: Unknown Error", ["gpu-lost"]),
     ("209", ["no-kernel-image"]), ("222", ["cuda-too-new"]), ("35", ["cuda-too-new", "no-driver-library"]),
     *[(str(number), [f"CUDA error {number}"]) for number in (2, 101, 700, 710, 719)],
     ("CUDA error 700", ["CUDA error 700"]), ("CUDA_ERROR_ASSERT", ["CUDA error 710"]),
