@@ -9,18 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char *read_proc(unsigned pid, const char *name, size_t *length)
-{
-    char path[64];
-    gg_format(path, sizeof path, "/proc/%u/%s", pid, name);
-    return gg_read_file(path, 4U << 20, length);
-}
-
 static bool is_mps_server(unsigned pid)
 {
-    char *name = read_proc(pid, "comm", NULL);
-    bool is_server = name && strncmp(name, "nvidia-cuda-mps", strlen("nvidia-cuda-mps")) == 0;
-    free(name);
+    struct gg_proc_file name = gg_read_proc(pid, "comm");
+    bool is_server = gg_span_skip(&name.text, "nvidia-cuda-mps");
+    free(name.data);
     return is_server;
 }
 
@@ -38,15 +31,15 @@ static bool is_other_users(unsigned pid)
 
 static bool is_other_jobs(unsigned pid, const char *job_mark)
 {
-    size_t length = 0;
-    char *environment = job_mark ? read_proc(pid, "environ", &length) : NULL;
-    size_t name_length = job_mark ? strcspn(job_mark, "=") + 1 : 0;
+    if (!job_mark)
+        return false;
+    struct gg_proc_file environment = gg_read_proc(pid, "environ");
+    size_t name_length = strcspn(job_mark, "=") + 1;
     bool differs = false;
-    for (struct gg_span rest = {environment, length}, entry;
-         environment && gg_span_next(&rest, '\0', &entry);)
+    for (struct gg_span rest = environment.text, entry; gg_span_next(&rest, '\0', &entry);)
         if (strncmp(entry.at, job_mark, name_length) == 0)
             differs = !gg_span_is(entry, job_mark);
-    free(environment);
+    free(environment.data);
     return differs;
 }
 
