@@ -46,7 +46,8 @@ void gg_check_option_register(spank_t spank)
     static char name[] = "gpu-check";
     static char argument[] = "warn|watch|requeue|off";
     static char usage[] = "Report each task's GPUs, and stop it if CUDA cannot work. warn: only "
-                          "report. watch: check again when the program starts CUDA. requeue: if "
+                          "report, unless a rule of the site stops the task. watch: check again "
+                          "when the program starts CUDA. requeue: if "
                           "the node is at fault, send a batch job to another one.";
     static struct spank_option option = {name, argument, usage, 2, 0, take_value};
     if (!spank_remote(spank) && gg_intent_read(environ).check) {
