@@ -35,6 +35,8 @@ static const char *obstacle(const struct gg_requeue_facts *facts)
         return "its --nodelist names this node";
     if (facts->earlier_moves + 1 >= GG_MOST_NODES_TRIED)
         return "this is the third node that has failed it";
+    if (facts->restarts >= GG_MOST_RESTARTS)
+        return "it has been restarted too often";
     if (!facts->has_other_node)
         return "no other node could run it";
     return facts->may_be_changed ? NULL : "this site does not let it exclude a node";

@@ -1,12 +1,12 @@
 #include "gpuguard/slurm/intent.h"
 
+#include "api.h"
 #include "gpuguard/base/record.h"
 #include "gpuguard/devices/check_mode.h"
 #include "gpuguard/slurm/context.h"
 #include "hosts.h"
 #include "options.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,19 +100,26 @@ static uint64_t fingerprint_if_users(const char *list, const struct gg_grant *gr
     return was_given ? 0 : gg_list_fingerprint(list);
 }
 
-/* A requeue needs these two, and the controller's record of a running job shows neither. */
-static void add_placement(struct gg_intent *intent)
+struct host_count {
+    const char *list;
+    unsigned count;
+};
+
+static int count_hosts(void *context)
 {
-    char *(*get)(void *, const char *) = dlsym(RTLD_DEFAULT, "slurm_option_get");
-    void *options = get ? gg_parsed_options() : NULL;
-    char *excluded = options ? get(options, "exclude") : NULL;
-    char *partitions = options ? get(options, "partition") : NULL;
-    intent->excluded_nodes = excluded ? gg_count_hosts(excluded) : 0;
-    keep_partitions(intent, partitions);
-    if (excluded)
-        gg_slurm_free(excluded);
-    if (partitions)
-        gg_slurm_free(partitions);
+    struct host_count *hosts = context;
+    hosts->count = gg_count_hosts(hosts->list);
+    return 0;
+}
+
+void gg_intent_add_placement(struct gg_intent *intent, struct gg_client *client)
+{
+    struct host_count excluded = {gg_client_option(client, "exclude"), 0};
+    /* Slurm prints an error for a list that it cannot read, and only a child is silent. */
+    if (excluded.list)
+        gg_slurm_ask_about(count_hosts, &excluded, sizeof excluded);
+    intent->excluded_nodes = excluded.count;
+    keep_partitions(intent, client->request.partitions);
 }
 
 void gg_intent_add_environment(struct gg_intent *intent, char *const *environment)
@@ -123,7 +130,6 @@ void gg_intent_add_environment(struct gg_intent *intent, char *const *environmen
     intent->cuda_list = fingerprint_if_users(lists.cuda, &context.grant);
     intent->rocr_list = fingerprint_if_users(lists.rocr, &context.grant);
     gg_context_free(&context);
-    add_placement(intent);
 
     /* Slurm names each SPANK option that is in use, as in ..._pyxis_container_image. */
     intent->has_container = false;

@@ -13,6 +13,7 @@ enum {
     /* Slurm applies its own delay of two minutes if the job takes longer than this to end. */
     RESTART_DELAY_SECONDS = 10,
     UPDATE_TRIES = 5,
+    UPDATE_PAUSE_US = 200000,
 };
 
 /* Nothing of Slurm's is freed in this file: all of it runs in a child that ends right after. */
@@ -163,6 +164,21 @@ static bool has_other_node(const slurm_job_info_t *record, struct gg_move move)
     return partitions_have_enough(&trial);
 }
 
+/*
+ * The site's job_submit plugins see this change before Slurm rejects it for a running job. If they
+ * refused it after the requeue, the job would come back to this node.
+ */
+static bool may_exclude(const slurm_job_info_t *record, const char *node)
+{
+    /* A controller also refuses an update now and then for a passing reason. */
+    for (int tries = 0; tries < UPDATE_TRIES; tries++) {
+        if (exclude_node(record, node, 0) == ESLURM_JOB_NOT_PENDING)
+            return true;
+        gg_sleep_us(UPDATE_PAUSE_US);
+    }
+    return false;
+}
+
 static int study(void *context)
 {
     struct errand *errand = context;
@@ -171,18 +187,14 @@ static int study(void *context)
     if (!record)
         return 1;
     count_moves(record, errand);
+    facts->restarts = record->restart_cnt;
     facts->is_heterogeneous |= record->het_job_id != 0;
     facts->is_requeueable = record->requeue && record->batch_flag;
     facts->requires_node = gg_hosts_include(record->req_nodes, errand->move.node);
     if (facts->is_heterogeneous || !facts->is_requeueable || facts->requires_node)
         return 0;
     facts->has_other_node = has_other_node(record, errand->move);
-    /*
-     * The site's job_submit plugins see this change before Slurm rejects it for a running job. If
-     * they refused it after the requeue, the job would come back to this node for ever.
-     */
-    facts->may_be_changed = facts->has_other_node &&
-                            exclude_node(record, errand->move.node, 0) == ESLURM_JOB_NOT_PENDING;
+    facts->may_be_changed = facts->has_other_node && may_exclude(record, errand->move.node);
     return 0;
 }
 
@@ -218,7 +230,7 @@ static int move_job(void *context)
             errand->end = GG_REQUEUE_DONE;
             return 0;
         }
-        gg_sleep_us(200000);
+        gg_sleep_us(UPDATE_PAUSE_US);
     }
     return 1;
 }

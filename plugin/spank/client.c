@@ -30,7 +30,8 @@ static void add_check(struct gg_intent *intent, const struct gg_client *client, 
 }
 
 /* A step keeps what its job's client said of the job. Components add up. */
-static void pass_on_intent(const struct gg_client *client, bool readable, unsigned component)
+static void pass_on_intent(struct gg_client *client, bool readable, unsigned component,
+                           bool site_requeues)
 {
     const struct gg_request *request = &client->request;
     struct gg_intent intent = gg_intent_read(environ);
@@ -56,6 +57,11 @@ static void pass_on_intent(const struct gg_client *client, bool readable, unsign
     } else if (client->joins_other_job) {
         intent.job_asked = intent.job_wants_none = false;
     }
+    intent.excluded_nodes = 0;
+    intent.partitions[0] = '\0';
+    if (readable && client->kind == GG_SBATCH && !intent.job_wants_none &&
+        (intent.check == GG_CHECK_REQUEUE || site_requeues))
+        gg_intent_add_placement(&intent, client);
     gg_intent_pass_on(&intent);
 }
 
@@ -76,8 +82,8 @@ void gg_client_options_parsed(spank_t spank, const struct gg_settings *settings)
     if (!readable)
         gg_log(&(struct gg_event){GG_EVENT_OPTIONS_UNREADABLE,
                                   .client = program_invocation_short_name});
-    pass_on_intent(&client, readable, component);
     struct gg_policy anywhere = gg_policy_for(settings, NULL);
+    pass_on_intent(&client, readable, component, anywhere.requeues_on_node_fault);
     /* Clients drop --gres=none before they send the job, and the controller rule needs it. */
     if (anywhere.allow_zero && client.request.says_zero)
         spank_job_control_setenv(spank, "GPUGUARD_ZERO", "1", 1);

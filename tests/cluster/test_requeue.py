@@ -63,6 +63,22 @@ def test_an_ordinary_user_is_told_why_and_not_to_submit_again():
     assert "The fault is in node gpu1.\n" in output(job) and "--exclude" not in output(job)
 
 
+@pytest.mark.parametrize("line, flags, is_carried", [
+    ("", MOVABLE, True), ("on_node_fault=requeue", "-G1", True), ("", "-G1 --gpu-check", False),
+    ("on_node_fault=requeue submit=off", "", False)])
+def test_only_a_job_that_may_move_carries_its_choice_of_nodes(line, flags, is_carried):
+    settings(line)
+    intent = batch(f"{flags} -p only1,gpu -x far[1-3] --wrap 'printenv SLURM_GPUGUARD_INTENT'").out
+    assert ("excluded=3" in intent, "only1,gpu" in intent) == (is_carried, is_carried), intent
+
+
+def test_an_invalid_exclusion_gets_only_slurms_own_error():
+    command = "sbatch -p gpu -G1 -x 'gpu[2-1]' --wrap true"
+    with_plugin = run(f"{command} --gpu-check=requeue")
+    (DIR / "plugstack.conf").write_text("")
+    assert (with_plugin.status, with_plugin.err) == (1, run(command).err)
+
+
 def test_all_30_tasks_of_an_array_finish():
     settings("probe=always on_node_fault=requeue")
     job = submit("-p gpu -G1 --array=1-30 --wrap 'echo $SLURMD_NODENAME >>ran.$SLURM_ARRAY_TASK_ID'", **SICK)
@@ -143,6 +159,18 @@ def test_other_restarts_and_own_exclusions_do_not_count_as_moves():
     assert "now runs without gpu1 [" in output(job)
 
 
+def test_a_job_whose_exclusion_never_lasts_is_not_requeued_for_ever(configuration):
+    configuration.apply("JobSubmitPlugins=lua", GPU1_FIRST, job_submit_lua="""
+        function slurm_job_submit() return slurm.SUCCESS end
+        function slurm_job_modify(job, record)
+            if record.job_state % 256 == 0 then job.exc_nodes = "cpu1" end
+            return slurm.SUCCESS
+        end""")
+    job = submit(f"{MOVABLE} {RECORD}", **SICK)
+    hurry_until_done()
+    assert (state(job), field(job, "Restarts")) == ("FAILED", "50") and "restarted too often" in output(job)
+
+
 def test_it_gives_up_on_the_third_node(configuration):
     gres = (DIR / "gres.conf").read_text() + f"NodeName=cpu1 Name=gpu File={DIR}/dev/gpu0\n"
     configuration.apply(cloud("NodeName=far State=CLOUD Gres=gpu:1 Weight=9\nPartitionName=four Nodes=ALL"),
@@ -155,6 +183,7 @@ def test_it_gives_up_on_the_third_node(configuration):
 
 @pytest.mark.parametrize("hook, body, outcome", [
     ("modify", "return slurm.ERROR", ("FAILED", "0")),
+    ("modify", "if not was_asked then was_asked = true return slurm.ERROR end", ("COMPLETED", "1")),
     ("submit", "if not job.script then return slurm.ERROR end", ("COMPLETED", "1"))])
 def test_a_site_that_refuses_changes_or_trials(configuration, hook, body, outcome):
     bodies = {"submit": "", "modify": "", hook: f"do {body} end"}
@@ -163,5 +192,5 @@ def test_a_site_that_refuses_changes_or_trials(configuration, hook, body, outcom
     job = submit(f"{MOVABLE} {RECORD}", **SICK)
     hurry_until_done()
     assert (state(job), field(job, "Restarts")) == outcome, output(job)
-    assert ("does not let it exclude" in output(job)) == (hook == "modify")
+    assert ("does not let it exclude" in output(job)) == (outcome[0] == "FAILED")
     assert "no other node" in batch(f"{MOVABLE} -x gpu2 --wrap true", **SICK).out

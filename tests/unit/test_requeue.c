@@ -51,9 +51,9 @@ START_TEST(only_a_fault_of_the_nodes_alone_asks_for_another)
 }
 END_TEST
 
-static const char *const obstacles[] = {"only a batch job", "heterogeneous", "did not answer",
-                                        "not requeueable",  "--nodelist",    "third node",
-                                        "no other node",    "does not let",  NULL};
+static const char *const obstacles[] = {
+    "only a batch job", "heterogeneous", "did not answer", "not requeueable", "--nodelist",
+    "third node",       "no other node", "does not let",   "too often",       NULL};
 
 START_TEST(each_obstacle_is_named_and_only_a_stopped_job_is_told_to_submit_again)
 {
@@ -66,6 +66,7 @@ START_TEST(each_obstacle_is_named_and_only_a_stopped_job_is_told_to_submit_again
         .earlier_moves = _i == 5 ? 2 : 1,
         .has_other_node = _i != 6,
         .may_be_changed = _i != 7,
+        .restarts = GG_MOST_RESTARTS - (_i != 8),
     };
     struct gg_findings findings = {0};
     gg_add_finding(&findings, GG_GPU_LOST, "lost");

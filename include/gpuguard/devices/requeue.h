@@ -5,6 +5,8 @@
 
 /* A job that fails on so many nodes has most likely met a fault that they all share. */
 enum { GG_MOST_NODES_TRIED = 3 };
+/* A move whose exclusion does not last leaves no trace but a restart, and would never end. */
+enum { GG_MOST_RESTARTS = 50 };
 
 /* What is known of a stopped task's job. */
 struct gg_requeue_facts {
@@ -17,6 +19,7 @@ struct gg_requeue_facts {
     bool has_other_node;
     bool may_be_changed; /* the site lets its owner exclude another node */
     unsigned earlier_moves;
+    unsigned restarts; /* for any reason */
 };
 
 /*

@@ -30,7 +30,10 @@ struct gg_intent gg_intent_read(char *const *environment);
 /* Puts it in this process's environment. */
 void gg_intent_pass_on(const struct gg_intent *intent);
 
-/* Fills in what the client shows of the user's lists, container options and choice of nodes. */
+/* Fills in what the client shows of the user's lists and container options. */
 void gg_intent_add_environment(struct gg_intent *intent, char *const *environment);
+struct gg_client;
+/* Adds what a requeue needs, and the controller's record of a running job does not show. */
+void gg_intent_add_placement(struct gg_intent *intent, struct gg_client *client);
 /* 0 for a list that is not set. */
 uint64_t gg_list_fingerprint(const char *list);
