@@ -56,8 +56,8 @@ static struct action leave_alone(const struct gg_node *node, const struct gg_hea
 {
     struct action action = {0};
     if (health->fitness == GG_UNFIT)
-        gg_format(action.says.text, sizeof action.says.text, "it is already out of service: %s",
-                  gg_escaped(node->standing.reason).text);
+        gg_format(action.says.text, sizeof action.says.text, "it is already out of service%s%s",
+                  node->standing.reason[0] ? ": " : "", gg_escaped(node->standing.reason).text);
     return action;
 }
 

@@ -70,7 +70,10 @@ void gg_serve_if_health_probe(unsigned seconds)
     _exit(0);
 }
 
-/* Root's caller may have left files open that nobody must not have. */
+/*
+ * Root's caller may have left files open that the user nobody must not have. gg_close_from would
+ * also close the pipe by which gg_child_exec waits for the child.
+ */
 static void close_files_at_exec(void)
 {
     DIR *files = opendir("/proc/self/fd");
@@ -115,6 +118,7 @@ static void find_file(struct gg_gpu_file *file)
     file->exists = real != NULL;
     if (gg_span_skip(&name, "/dev/nvidia") && gg_span_number(name, INT32_MAX, &minor))
         file->minor = (int)minor;
+    file->is_other_vendors = gg_span_skip(&name, "/dev/dri/");
     free(real);
 }
 

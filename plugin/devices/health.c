@@ -34,13 +34,27 @@ static unsigned smaller(size_t left, size_t right)
     return (unsigned)(left < right ? left : right);
 }
 
+/* Some sites give one card to several jobs through links to its file. */
+static bool is_second_name(const struct gg_expected_gpus *expected, size_t which)
+{
+    for (size_t i = 0; i < which; i++)
+        if (expected->files[i].minor >= 0 &&
+            expected->files[i].minor == expected->files[which].minor)
+            return true;
+    return false;
+}
+
 static void count_files(const struct gg_expected_gpus *expected,
                         const struct gg_driver_report *report, struct tally *tally)
 {
     struct gg_text absent = GG_TEXT(tally->absent);
     unsigned present = 0;
+    size_t cards = 0;
     for (size_t i = 0; i < expected->file_count; i++) {
         const struct gg_gpu_file *file = &expected->files[i];
+        if (is_second_name(expected, i))
+            continue;
+        cards++;
         if (file->exists && (!tally->goes_by_minor || driver_has_minor(report, file->minor)))
             present++;
         else
@@ -48,8 +62,7 @@ static void count_files(const struct gg_expected_gpus *expected,
     }
     gg_text_mark_cut(&absent);
     /* Slurm ignores the files that go beyond the node's count. */
-    tally->needed =
-        smaller(expected->file_count, expected->is_counted ? expected->count : SIZE_MAX);
+    tally->needed = smaller(cards, expected->is_counted ? expected->count : SIZE_MAX);
     tally->found =
         report->is_nvmls_list ? smaller(present, report->gpu_count - tally->nameless) : present;
 }
@@ -176,6 +189,39 @@ static bool shows_no_gpu(const struct gg_node_reading *reading)
            !reading->report.kernel_version[0];
 }
 
+static bool has_other_vendors_gpus(const struct gg_expected_gpus *expected)
+{
+    bool has_others = expected->detects_others;
+    for (size_t i = 0; i < expected->file_count; i++)
+        has_others |= expected->files[i].is_other_vendors;
+    return has_others;
+}
+
+/* NVIDIA's driver may run beside the jobs' GPUs, for a display or for only some of them. */
+static void check_mixed_node(const struct gg_expected_gpus *expected,
+                             const struct gg_node_reading *reading, struct gg_findings *findings)
+{
+    static const struct gg_driver_report no_driver;
+    struct tally tally = take_tally(expected, &no_driver, &reading->view);
+    check_count(expected, &tally, &no_driver, findings);
+    struct gg_finding *finding =
+        gg_add_finding(findings, GG_NOT_CHECKED,
+                       "gres.conf has another vendor's GPUs, and the node has NVIDIA's driver");
+    finding->severity = GG_WARNING;
+    gg_advise(finding, "Only the device files were checked.");
+}
+
+/* A running job can be the cause of error 46 on a GPU that takes one process, or none. */
+static void excuse_busy_gpus(const struct gg_driver_report *report, struct gg_findings *findings)
+{
+    bool is_restricted = false;
+    for (size_t i = 0; i < report->gpu_count; i++)
+        is_restricted |= report->gpus[i].compute_mode != GG_COMPUTE_SHARED;
+    for (size_t i = 0; is_restricted && i < findings->count; i++)
+        if (findings->items[i].code == GG_GPU_BUSY && findings->items[i].severity == GG_ERROR)
+            findings->items[i].fault = GG_FAULT_EITHER;
+}
+
 static void find_faults(const struct gg_expected_gpus *expected,
                         const struct gg_node_reading *reading, struct gg_findings *findings)
 {
@@ -191,6 +237,10 @@ static void find_faults(const struct gg_expected_gpus *expected,
     }
     if (was_kept_out(reading, findings))
         return;
+    if (has_other_vendors_gpus(expected) && (report->kernel_version[0] || report->gpu_count)) {
+        check_mixed_node(expected, reading, findings);
+        return;
+    }
     /* Without NVIDIA's kernel module, all that shows may be a graphics chip in the CPU. */
     struct gg_device_view view = reading->view;
     if (expected->detects_nvidia && !expected->file_count && view.vendor != GG_VENDOR_NVIDIA)
@@ -200,6 +250,7 @@ static void find_faults(const struct gg_expected_gpus *expected,
     /* CUDA finds nothing on a card in MIG mode until it has an instance that this user may use. */
     if (!tally.has_mig || report->cuda_error != GG_CUDA_NO_DEVICE || report->end != GG_PROBE_DONE)
         gg_diagnose_driver(report, &view, (struct gg_circumstances){0}, findings);
+    excuse_busy_gpus(report, findings);
     /* A list that the probe did not finish lacks GPUs for that reason alone. */
     if (report->end == GG_PROBE_DONE || (report->end == GG_PROBE_NO_LIBRARY &&
                                          (!report->kernel_version[0] || report->is_nvmls_list)))

@@ -85,10 +85,14 @@ static bool add_file(const char *path, void *context)
     return gpus->file_count < GG_MAX_GPUS;
 }
 
-static bool add_first_file(const char *path, void *gpus)
+/* Of one GPU's several files, the card's is NVIDIA's numbered one, or else the first. */
+static bool choose_file(const char *path, void *context)
 {
-    add_file(path, gpus);
-    return false;
+    struct gg_gpu_file *chosen = context;
+    bool is_cards = gg_list_matches("/dev/nvidia[0-9]*", path);
+    if (is_cards || !chosen->path[0])
+        gg_span_copy(gg_span(path), chosen->path, sizeof chosen->path);
+    return !is_cards;
 }
 
 static void add_include(struct reader *reader, struct gg_span name)
@@ -112,12 +116,21 @@ static void take_line(struct reader *reader, struct gg_gres_line line)
         reader->gpus->is_autodetected = !gg_span_is_any_case(line.autodetect, "off");
         reader->gpus->detects_nvidia = gg_span_is_any_case(line.autodetect, "nvml") ||
                                        gg_span_is_any_case(line.autodetect, "nvidia");
+        reader->gpus->detects_others = reader->gpus->is_autodetected &&
+                                       !reader->gpus->detects_nvidia &&
+                                       !gg_span_is_any_case(line.autodetect, "full");
         reader->has_own_autodetect = line.nodes.at != NULL;
     }
     if (!is_for_node || !line.files.at || !gg_span_is_any_case(line.name, "gpu"))
         return;
     char *files = strndup(line.files.at, line.files.length);
-    gg_visit_hosts(files, line.files_are_one_gpu ? add_first_file : add_file, reader->gpus);
+    struct gg_gpu_file chosen = {0};
+    if (line.files_are_one_gpu)
+        gg_visit_hosts(files, choose_file, &chosen);
+    else
+        gg_visit_hosts(files, add_file, reader->gpus);
+    if (chosen.path[0])
+        add_file(chosen.path, reader->gpus);
     free(files);
 }
 

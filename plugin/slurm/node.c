@@ -30,10 +30,13 @@ static struct gg_node_standing standing_of(const node_info_t *record)
 {
     const uint32_t other_ways_out = NODE_STATE_FAIL | NODE_STATE_REBOOT_REQUESTED |
                                     NODE_STATE_REBOOT_ISSUED | NODE_STATE_INVALID_REG;
+    /* A drain makes Slurm requeue the jobs that wait for a node to power up. */
+    const uint32_t power_changes = NODE_STATE_POWER_DOWN | NODE_STATE_POWERING_DOWN |
+                                   NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_UP;
     struct gg_node_standing standing = {
         .is_drained = record->node_state & NODE_STATE_DRAIN,
         .is_otherwise_out = (record->node_state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
-                            (record->node_state & other_ways_out),
+                            (record->node_state & (other_ways_out | power_changes)),
         .reason_is_roots = record->reason && record->reason_uid == 0,
     };
     gg_span_copy(gg_span(record->reason), standing.reason, sizeof standing.reason);

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import sick
-from cluster import (BUILD, DIR, NOBODY, NVIDIA_FILES, PLUGIN, SOURCE, daemons, drain_queue, finish, hold, must,
-                     needs_root, run, start, state, wait_for)
+from cluster import (BUILD, DIR, NOBODY, NVIDIA_FILES, PLUGIN, SOURCE, cloud, daemons, drain_queue, finish, hold,
+                     must, needs_root, run, start, state, submit, wait_for)
 
 pytestmark = needs_root
 LOST = {"sick": 2, "open": 15}
@@ -112,6 +112,7 @@ def test_the_files_of_gres_conf_say_which_gpus_count(device_files):
 
 @pytest.mark.parametrize("gres, settings, status, codes", [
     ("AutoDetect=nvml", {"gpus": 3}, 1, ["gpu-missing"]), ("", {"gpus": 3}, 0, ["gpu-missing"]),
+    ("AutoDetect=rsmi", {"gpus": 1}, 2, ["not-checked"]),
     ("NodeName=gpu1 AutoDetect=off\nAutoDetect=nvml", {"gpus": 3}, 0, ["gpu-missing"]),
     ("AutoDetect=nvml", {"gpus": 2, "mig": 2}, 0, []), ("AutoDetect=nvml", {"gpus": 2, "mig": 2, "error": 100}, 0, []),
     ("AutoDetect=nvml", {"gpus": 2, "mig": 1}, 0, ["gpu-missing"]),
@@ -120,6 +121,16 @@ def test_without_files_the_count_is_slurms(gres, settings, status, codes):
     sick.make("here", **settings)
     result = run("gpuguard health", **with_gres(gres))
     assert (result.status, result.codes) == (status, codes), result
+
+
+def test_links_to_one_card_and_another_vendors_files_are_not_missing_gpus(device_files):
+    device_files(*NVIDIA_FILES, "dri/renderD128", "dri/renderD129")
+    must("for n in 0 1 2 3; do ln -s /dev/nvidia0 link$n; done")
+    sick.make("here", gpus=1)
+    for files, status in ((f"File={Path.cwd()}/link[0-3]", 0), ("MultipleFiles=/dev/dri/renderD128,/dev/nvidia0", 0),
+                          ("File=/dev/dri/renderD[128-129]", 2)):
+        result = run("gpuguard health", **with_gres(f"Name=gpu {files}"))
+        assert (result.status, set(result.codes)) == (status, {"not-checked"} if status else set()), result
 
 
 def test_a_node_without_gpus_is_fit_and_its_driver_is_not_asked():
@@ -216,6 +227,17 @@ def test_doctor_runs_the_check_on_a_gpu_node_outside_a_job():
     assert json.loads(run("gpuguard doctor --json").out)["health"] == "unfit"
     for command in ("SLURMD_NODENAME=cpu1 gpuguard doctor --json", "srun -p gpu -w gpu1 -G1 gpuguard doctor --json"):
         assert json.loads(must(command))["health"] is None
+
+
+def test_a_node_that_powers_up_for_a_job_is_not_drained(reconfigure):
+    reconfigure(cloud("ResumeTimeout=600\nNodeName=far State=CLOUD Gres=gpu:4\nPartitionName=far Nodes=far"))
+    job = submit("-p far -G1 --wrap true")
+    wait_for(lambda: state(job) == "CONFIGURING")
+    sick.make("here", error=802)
+    result = run("gpuguard health --drain", SLURMD_NODENAME="far")
+    seen = state(job), "DRAIN" in must("scontrol show node far")
+    must(f"scancel {job}; scontrol update node=far state=down reason=test")
+    assert (result.status, result.codes[0], seen) == (1, "fabric-not-ready", ("CONFIGURING", False)), result
 
 
 def test_the_manuals_recipe_drains_a_sick_node_and_brings_it_back(reconfigure):

@@ -75,18 +75,19 @@ static struct gg_node_reading *reading_of(const char *cards, int cuda_error)
     return &reading;
 }
 
-/* gres.conf: a digit is /dev/nvidiaN, - a file that is missing, o another file, A AutoDetect. */
+/* gres.conf: a digit is /dev/nvidiaN, - a file that is missing, o another file, A AutoDetect.
+ * d is a file in /dev/dri. */
 static struct gg_expected_gpus *expecting(long count, const char *files)
 {
     static struct gg_expected_gpus expected;
     expected = (struct gg_expected_gpus){count >= 0, count < 0 ? 0 : (unsigned)count,
                                          .is_autodetected = files[0] == 'A'};
     for (files += expected.is_autodetected; *files; files++)
-        expected.files[expected.file_count++] =
-            (struct gg_gpu_file){"/dev/x", *files != '-',
-                                 *files == 'o'   ? -1
-                                 : *files == '-' ? 9
-                                                 : *files - '0'};
+        expected.files[expected.file_count++] = (struct gg_gpu_file){"/dev/x", *files != '-',
+                                                                     strchr("od", *files) ? -1
+                                                                     : *files == '-'      ? 9
+                                                                                     : *files - '0',
+                                                                     *files == 'd'};
     return &expected;
 }
 
@@ -121,6 +122,11 @@ static const struct {
     {3, "012", "012R", 0, "fit:row-remap-failed/warning/node"},
     {4, "A012", "012R", 0, "unfit:row-remap-failed/error/node"},
     {4, "oooo", "012", 0, "unfit:gpu-missing/error/node"},
+    {4, "0011", "01", 0, "fit:"},
+    {4, "0011", "0", 0, "unfit:gpu-missing/error/node"},
+    {4, "dddd", "0", 0, "unknown:not-checked/warning/nobody"},
+    {2, "0d", "0", 0, "unknown:not-checked/warning/nobody"},
+    {2, "d-", "0", 0, "unfit:gpu-missing/error/node not-checked/warning/nobody"},
     {4, "A", "012", 0, "unfit:gpu-missing/error/node"},
     {4, "", "012", 0, "fit:gpu-missing/warning/site"},
     {4, "A", "MM", 100, "fit:"},
@@ -185,6 +191,10 @@ START_TEST(cuda_must_find_the_gpus_too_and_a_prolog_may_open_them)
     reading->report.cuda_count = 3;
     ck_assert_str_eq(judged(expecting(4, "A"), reading),
                      "unfit:no-cuda-device/error/node gpu-busy/warning/node");
+    reading = reading_of("0123", 46);
+    ck_assert_str_eq(judged(expecting(4, "A"), reading), "unfit:gpu-busy/error/node");
+    reading->report.gpus[0].compute_mode = GG_COMPUTE_EXCLUSIVE;
+    ck_assert_str_eq(judged(expecting(4, "A"), reading), "unknown:gpu-busy/error/either");
 }
 END_TEST
 

@@ -9,11 +9,13 @@ struct gg_expected_gpus {
     unsigned count;  /* MIG instances count one each */
     bool is_autodetected;
     bool detects_nvidia; /* AutoDetect names a way that finds only NVIDIA's GPUs */
+    bool detects_others; /* or one that finds only another vendor's */
     size_t file_count;   /* one for each card that gres.conf names */
     struct gg_gpu_file {
         char path[128];
         bool exists;
-        int minor; /* the N of /dev/nvidiaN, or -1 */
+        int minor;             /* the N of /dev/nvidiaN, or -1 */
+        bool is_other_vendors; /* it is in /dev/dri */
     } files[GG_MAX_GPUS];
 };
 
@@ -50,7 +52,7 @@ void gg_note_passing_fault(const struct gg_finding *fault, struct gg_findings *f
 /* How a node stands with the controller. */
 struct gg_node_standing {
     bool is_drained;
-    bool is_otherwise_out; /* down, failing, or about to reboot */
+    bool is_otherwise_out; /* down, failing, about to reboot, or powering up or down */
     bool reason_is_roots;
     char reason[512];
 };
