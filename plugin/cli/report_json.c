@@ -71,8 +71,10 @@ static bool print_table(const struct gg_summary *summary, enum gg_table_id id)
         for (enum gg_measure measure = 0; measure < GG_MEASURE_COUNT; measure++)
             if (gg_table_has(id, measure))
                 print_measure(summary, *row, measure);
-        if (id == GG_BY_NODE)
-            gg_json_string("last_fault", (*row)->note);
+        if (id == GG_BY_NODE) {
+            gg_json_string("last_fault_by_job", (*row)->by_job.code);
+            gg_json_string("last_fault_by_health", (*row)->by_health.code);
+        }
         gg_json_close('}');
     }
     gg_json_close(']');

@@ -147,6 +147,7 @@ bool gg_report_read_log(char *const *files, struct gg_summary *summary, struct g
             summary->log.name = gg_escaped("standard input");
             return summary->log.is_read = result >= 0;
         }
+        gg_text_add(why_not, "standard input is empty, and ");
     }
     read_journal(summary, why_not);
     return true;

@@ -12,6 +12,7 @@ static enum gg_key key_of(struct gg_span word)
     static const char names[GG_KEY_COUNT][20] = {
         [GG_KEY_EVENT] = "event",
         [GG_KEY_CODE] = "code",
+        [GG_KEY_MODE] = "mode",
         [GG_KEY_FAULT] = "fault",
         [GG_KEY_NODE] = "node",
         [GG_KEY_JOB] = "job",
@@ -24,6 +25,7 @@ static enum gg_key key_of(struct gg_span word)
         [GG_KEY_CAUSE] = "cause",
         [GG_KEY_PART] = "part",
         [GG_KEY_GPUS] = "gpus",
+        [GG_KEY_SHARED] = "shared",
         [GG_KEY_HELD] = "held_seconds",
         [GG_KEY_IDLE] = "idle_seconds",
         [GG_KEY_UNMEASURED] = "unmeasured_seconds",
@@ -64,12 +66,15 @@ static bool read_usage(struct gg_log_line *line, enum gg_key last)
     if (!read_amount(values[GG_KEY_GPUS], &line->gpus))
         line->gpus = 0;
     /* A line that ends in one of its amounts may have lost some digits. */
-    return last != GG_KEY_HELD && last != GG_KEY_IDLE &&
-           read_amount(values[GG_KEY_HELD], &line->held) &&
-           read_amount(values[GG_KEY_IDLE], &line->idle) &&
-           (!values[GG_KEY_UNMEASURED].length ||
-            read_amount(values[GG_KEY_UNMEASURED], &line->unmeasured)) &&
-           line->idle <= line->held && line->unmeasured <= line->held;
+    if (last == GG_KEY_HELD || last == GG_KEY_IDLE || last == GG_KEY_UNMEASURED ||
+        !read_amount(values[GG_KEY_HELD], &line->held) ||
+        !read_amount(values[GG_KEY_IDLE], &line->idle) ||
+        (values[GG_KEY_UNMEASURED].length &&
+         !read_amount(values[GG_KEY_UNMEASURED], &line->unmeasured)))
+        return false;
+    /* A spell counts in whole once it is long enough, with the time that an earlier part held. */
+    return values[GG_KEY_PART].length ||
+           (line->idle <= line->held && line->unmeasured <= line->held);
 }
 
 static bool has_what_it_needs(struct gg_log_line *line, enum gg_key last)

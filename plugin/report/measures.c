@@ -6,7 +6,7 @@
 
 #define OF_PAST_JOBS BITS(GG_PAST_JOBS, GG_UNDECIDED_JOBS)
 #define OF_REFUSALS (BIT(GG_REFUSALS) | BIT(GG_LET_THROUGH))
-#define OF_GPU_TIME BITS(GG_HELD_TIME, GG_UNMEASURED_TIME)
+#define OF_GPU_TIME BITS(GG_HELD_TIME, GG_IDLE_SHARED_TIME)
 #define OF_JOBS (OF_PAST_JOBS | OF_REFUSALS | BITS(GG_MEASURED_JOBS, GG_REQUEUED_JOBS))
 #define OF_FAULTS (BIT(GG_JOB_FAULTS) | BIT(GG_HEALTH_FAULTS))
 
@@ -32,11 +32,13 @@ static const struct gg_measure_name measures[GG_MEASURE_COUNT] = {
     [GG_LET_THROUGH] = {"let_through", false,
                         "Jobs that broke a rule and passed, because submit was warn or log"},
     [GG_MEASURED_JOBS] = {"measured_jobs", false, "Jobs whose use of GPUs was logged"},
-    [GG_HELD_TIME] = {"gpu", true, "GPU time that measured jobs held"},
+    [GG_HELD_TIME] = {"gpu", true, "GPU time that measured jobs held, without shares"},
     [GG_IDLE_TIME] = {"idle_gpu", true, "GPU time that was held and idle"},
     [GG_UNMEASURED_TIME] = {"unmeasured_gpu", true,
                             "GPU time that was held and could not be measured"},
-    [GG_WARNED_JOBS] = {"idle_warned_jobs", false, "Jobs with a warning of idle GPUs"},
+    [GG_SHARED_TIME] = {"shared_gpu", true, "Time for which measured jobs held a share of a GPU"},
+    [GG_IDLE_SHARED_TIME] = {"idle_shared_gpu", true, "Time for which a share was held and idle"},
+    [GG_WARNED_JOBS] = {"idle_warned_jobs", false, "Jobs that were warned of idle GPUs"},
     [GG_QUIET_JOBS] = {"quiet_time_jobs", false, "Jobs that used --gpu-idle"},
     [GG_ENDED_JOBS] = {"ended_jobs", false, "Jobs that were ended for idle GPUs"},
     [GG_STOPPED_JOBS] = {"stopped_jobs", false, "Jobs that a GPU check stopped"},
@@ -44,8 +46,10 @@ static const struct gg_measure_name measures[GG_MEASURE_COUNT] = {
     [GG_JOB_FAULTS] = {"faults_reported_by_jobs", false,
                        "Jobs that reported a fault of a node, which users can forge"},
     [GG_REPORTING_USERS] = {"reporting_users", false, "Users whose jobs reported a fault"},
+    [GG_UNCLEAR_FAULTS] = {"unclear_faults", false,
+                           "Jobs that reported a fault which may be theirs or the node's"},
     [GG_HEALTH_FAULTS] = {"faults_found_by_health", false,
-                          "Times that gpuguard health found a fault"},
+                          "Runs of gpuguard health that found a fault"},
     [GG_DRAINS] = {"drains", false, "Times that gpuguard health drained a node"},
     [GG_RESUMES] = {"resumes", false, "Times that gpuguard health resumed a node"},
     [GG_EVENT_LINES] = {"lines", false, "Lines of gpuguard's that were counted"},
@@ -56,10 +60,10 @@ static const struct gg_table_name tables[GG_TABLE_COUNT] = {
     [GG_BY_USER] = {"users", "user", "user", OF_JOBS | BITS(GG_THEN_GPU_JOB, GG_THEN_UNKNOWN)},
     [GG_BY_PARTITION] = {"partitions", "partition", "partition", OF_JOBS},
     [GG_BY_ACCOUNT] = {"accounts", "account", "account",
-                       OF_PAST_JOBS | OF_REFUSALS | BITS(GG_MEASURED_JOBS, GG_UNMEASURED_TIME)},
+                       OF_PAST_JOBS | OF_REFUSALS | BIT(GG_MEASURED_JOBS) | OF_GPU_TIME},
     [GG_BY_REFUSAL_CAUSE] = {"refusal_causes", "cause", "code",
                              BITS(GG_WOULD_REFUSE, GG_WOULD_REFUSE_CPU_TIME) | OF_REFUSALS},
-    [GG_BY_IDLE_CAUSE] = {"idle_causes", "cause", "cause", BIT(GG_HELD_TIME) | BIT(GG_IDLE_TIME)},
+    [GG_BY_IDLE_CAUSE] = {"idle_causes", "cause", "cause", OF_GPU_TIME},
     [GG_BY_NODE] = {"nodes", "node", "node", OF_GPU_TIME | BITS(GG_JOB_FAULTS, GG_RESUMES)},
     [GG_BY_FAULT] = {"fault_causes", "cause", "code", OF_FAULTS},
     [GG_BY_EVENT] = {"events", "event", "event", BIT(GG_EVENT_LINES)},

@@ -5,6 +5,16 @@
 
 #define SLOTS ((size_t)2 * GG_RECENT_KEYS)
 
+uint64_t gg_key_for(unsigned kind)
+{
+    return gg_hash(GG_HASH_START, (struct gg_span){(const char *)&kind, sizeof kind});
+}
+
+uint64_t gg_key_with(uint64_t key, struct gg_span part)
+{
+    return gg_hash(gg_hash(key, part), gg_span("\n"));
+}
+
 static uint64_t *slot_for(uint64_t *slots, uint64_t key)
 {
     size_t at = gg_slot_of(key, SLOTS);

@@ -1,133 +1,44 @@
-/* The report for people: totals, the top few of each table, and a chart. */
+/* The report for people: totals, the top few of each table, and a chart, on one screen. */
 #include "screen.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+enum { SCREEN_LINES = 30 };
 
-enum { MOST_IN_A_LIST = 3, LIST_INDENT = 18, NAME_BYTES = 28 };
-
-struct gg_label gg_amount(uint64_t value, bool is_time)
+static uint64_t total_of(const struct gg_screen *screen, enum gg_measure measure)
 {
-    struct gg_label amount;
-    struct gg_text text = GG_TEXT(amount.text);
-    if (is_time && value && value < 10ULL * GG_HOUR) {
-        gg_text_add(&text, value < GG_HOUR / 20 ? "<0.1" : "%.1f", (double)value / GG_HOUR);
-        return amount;
-    }
-    char digits[24];
-    gg_format(digits, sizeof digits, "%" PRIu64, is_time ? (value + GG_HOUR / 2) / GG_HOUR : value);
-    for (const char *at = digits; *at; at++)
-        gg_text_add(&text, "%s%c", at > digits && strlen(at) % 3 == 0 ? "," : "", *at);
-    return amount;
+    return gg_row_value(&screen->summary->total, measure);
 }
 
-static struct gg_label amount_in(const struct gg_row *row, enum gg_measure measure)
+static struct gg_label amount_of(const struct gg_screen *screen, enum gg_measure measure)
 {
-    return gg_amount(gg_row_value(row, measure), gg_measure_name(measure)->is_time);
+    return gg_amount_in(&screen->summary->total, measure);
 }
 
-static struct gg_label counted(uint64_t count, const char *noun)
+static size_t rows_with(const struct gg_screen *screen, enum gg_table_id id,
+                        enum gg_measure measure)
 {
-    struct gg_label label;
-    gg_format(label.text, sizeof label.text, "%s %s%s", gg_amount(count, false).text, noun,
-              count == 1 ? "" : "s");
-    return label;
-}
-
-/* Outside UTF-8, the bytes of a character could be a terminal's controls. */
-static void add_visible(const struct gg_screen *screen, struct gg_text *text, const char *value)
-{
-    for (; *value; value++)
-        if (screen->is_utf8 || (unsigned char)*value < 0x80)
-            gg_text_add(text, "%c", *value);
-        else
-            gg_text_add(text, "\\x%02x", (unsigned char)*value);
-}
-
-static struct gg_label short_name(const struct gg_screen *screen, const char *name)
-{
-    struct gg_label label;
-    struct gg_text text = gg_text_in(label.text, NAME_BYTES + 1);
-    add_visible(screen, &text, name);
-    gg_text_mark_cut(&text);
-    return label;
-}
-
-/* Breaks the text between words. Lines after the first are indented by two more. */
-static void GG_PRINTF(3, 4) say(const struct gg_screen *screen, int indent, const char *format, ...)
-{
-    struct gg_text raw = gg_text_growing();
-    struct gg_text visible = gg_text_growing();
-    va_list values;
-    va_start(values, format);
-    gg_text_add_values(&raw, format, values);
-    va_end(values);
-    add_visible(screen, &visible, raw.data);
-    int column = 0;
-    for (struct gg_span rest = gg_span(visible.data), word; gg_span_next_word(&rest, &word);) {
-        int blanks = column ? 1 : indent;
-        if (column && column + 1 + (int)word.length >= GG_SCREEN_COLUMNS) {
-            gg_text_add(screen->text, "\n");
-            column = 0;
-            blanks = indent + 2;
-        }
-        gg_text_add(screen->text, "%*s%.*s", blanks, "", (int)word.length, word.at);
-        column += blanks + (int)word.length;
-    }
-    gg_text_add(screen->text, "\n");
-    gg_text_free(&raw);
-    gg_text_free(&visible);
-}
-
-static struct gg_label list_item(const struct gg_screen *screen, enum gg_table_id table,
-                                 const struct gg_row *row, enum gg_measure measure)
-{
-    struct gg_label item;
-    struct gg_text text = GG_TEXT(item.text);
-    gg_text_add(&text, "%s %s", short_name(screen, row->name).text, amount_in(row, measure).text);
-    if (measure == GG_WOULD_REFUSE && table != GG_BY_REFUSAL_CAUSE)
-        gg_text_add(&text, " (%s h)", amount_in(row, GG_WOULD_REFUSE_CPU_TIME).text);
-    if (table == GG_BY_NODE && row->note)
-        gg_text_add(&text, " (%s)", short_name(screen, row->note).text);
-    return item;
-}
-
-/* One line, with as many of the largest rows as fit. */
-static void add_top(const struct gg_screen *screen, enum gg_table_id table, enum gg_measure measure)
-{
-    const struct gg_row **rows = gg_table_sorted(&screen->summary->tables[table], measure);
+    const struct gg_table *table = &screen->summary->tables[id];
     size_t count = 0;
-    screen->text->cut |= !rows;
-    while (rows && rows[count] && gg_row_value(rows[count], measure))
-        count++;
-    struct gg_text list = gg_text_growing();
-    size_t shown = 0;
-    for (; shown < count && shown < MOST_IN_A_LIST; shown++) {
-        struct gg_label item = list_item(screen, table, rows[shown], measure);
-        size_t for_rest =
-            shown + 1 < count ? strlen(",  more") + strlen(gg_amount(count, false).text) : 0;
-        if (shown && LIST_INDENT + list.length + strlen(", ") + strlen(item.text) + for_rest >
-                         GG_SCREEN_COLUMNS)
-            break;
-        gg_text_join(&list, ", ", item.text);
-    }
-    if (shown < count)
-        gg_text_add(&list, ", %s more", gg_amount(count - shown, false).text);
-    if (count)
-        gg_text_add(screen->text, "    by %-*s%s\n", LIST_INDENT - (int)strlen("    by "),
-                    gg_table_name(table)->singular, list.data);
-    gg_text_free(&list);
-    free(rows);
+    for (size_t i = 0; i < table->count; i++)
+        count += gg_row_value(table->rows[i], measure) > 0;
+    return count;
+}
+
+static void add_partitions(const struct gg_screen *screen, enum gg_measure measure)
+{
+    if (screen->detail == GG_FULL && rows_with(screen, GG_BY_PARTITION, measure) > 1)
+        gg_screen_add_top(screen, GG_BY_PARTITION, measure);
 }
 
 static struct gg_label period_of(const struct gg_source *source)
 {
     struct gg_label period = {""};
+    struct gg_text text = GG_TEXT(period.text);
+    int64_t first = gg_local_day(source->period.first);
+    int64_t last = gg_local_day(source->period.last);
     if (source->period.first != GG_NO_TIME)
-        gg_format(period.text, sizeof period.text, ", %s to %s",
-                  gg_day_name(gg_local_day(source->period.first)).text,
-                  gg_day_name(gg_local_day(source->period.last)).text);
+        gg_text_add(&text, ", %s", gg_day_name(first).text);
+    if (last > first)
+        gg_text_add(&text, " to %s", gg_day_name(last).text);
     return period;
 }
 
@@ -140,127 +51,228 @@ struct phrase {
 static void add_figures(const struct gg_screen *screen, int indent, const char *opening,
                         const struct phrase *phrases)
 {
-    const struct gg_row *total = &screen->summary->total;
     struct gg_text list = gg_text_growing();
     for (; phrases->words; phrases++)
-        if (gg_row_value(total, phrases->measure))
+        if (total_of(screen, phrases->measure))
             gg_text_add(&list, "%s%s %s", list.length ? ", " : "",
-                        amount_in(total, phrases->measure).text, phrases->words);
+                        amount_of(screen, phrases->measure).text, phrases->words);
     if (list.length)
-        say(screen, indent, "%s %s.", opening, list.data);
+        gg_screen_say(screen, indent, "%s %s.", opening, list.data);
     gg_text_free(&list);
 }
 
 static void add_history(const struct gg_screen *screen)
 {
     const struct gg_summary *summary = screen->summary;
-    const struct gg_row *total = &summary->total;
-    say(screen, 0, "Past jobs%s, judged by %s", period_of(&summary->history).text,
-        summary->policy.text);
-    say(screen, 2, "Would be refused: %s of %s, with %s CPU-hours on GPU nodes",
-        amount_in(total, GG_WOULD_REFUSE).text, counted(total->counts[GG_PAST_JOBS], "job").text,
-        amount_in(total, GG_WOULD_REFUSE_CPU_TIME).text);
-    add_top(screen, GG_BY_USER, GG_WOULD_REFUSE);
-    add_top(screen, GG_BY_PARTITION, GG_WOULD_REFUSE);
-    add_top(screen, GG_BY_REFUSAL_CAUSE, GG_WOULD_REFUSE);
-    if (total->counts[GG_WOULD_ONLY_REPORT])
-        say(screen, 4, "%s of them would still pass while submit is warn or log.",
-            amount_in(total, GG_WOULD_ONLY_REPORT).text);
+    gg_screen_say(screen, 0, "Past jobs%s, judged by %s", period_of(&summary->history).text,
+                  summary->policy.text);
+    gg_screen_say(screen, 2, "Would be refused: %s of %s, with %s CPU-hours on GPU nodes",
+                  amount_of(screen, GG_WOULD_REFUSE).text,
+                  gg_counted(total_of(screen, GG_PAST_JOBS), "job").text,
+                  amount_of(screen, GG_WOULD_REFUSE_CPU_TIME).text);
+    gg_screen_add_top(screen, GG_BY_USER, GG_WOULD_REFUSE);
+    gg_screen_add_top(screen, GG_BY_PARTITION, GG_WOULD_REFUSE);
+    if (screen->detail > GG_BRIEF)
+        gg_screen_add_top(screen, GG_BY_REFUSAL_CAUSE, GG_WOULD_REFUSE);
+    if (total_of(screen, GG_WOULD_ONLY_REPORT))
+        gg_screen_say(screen, 4, "%s of them would still pass while submit is warn or log.",
+                      amount_of(screen, GG_WOULD_ONLY_REPORT).text);
     add_figures(screen, 4, "Not counted:",
                 (struct phrase[]){{GG_EXEMPT_JOBS, "exempt"},
                                   {GG_UNDECIDED_JOBS, "that history cannot decide"},
                                   {0}});
 }
 
+static void add_broken_rules(const struct gg_screen *screen, enum gg_measure measure)
+{
+    gg_screen_add_top(screen, GG_BY_REFUSAL_CAUSE, measure);
+    if (screen->detail > GG_BRIEF)
+        gg_screen_add_top(screen, GG_BY_USER, measure);
+    add_partitions(screen, measure);
+}
+
+static void add_corrections(const struct gg_screen *screen)
+{
+    if (total_of(screen, GG_THEN_UNKNOWN) == total_of(screen, GG_REFUSALS))
+        gg_screen_say(screen, 4, "It is not known whether a corrected job followed.");
+    else
+        add_figures(screen, 4, "Within a day:",
+                    (struct phrase[]){{GG_THEN_GPU_JOB, "corrected"},
+                                      {GG_THEN_OTHER_JOB, "went on without GPUs"},
+                                      {GG_THEN_NO_JOB, "sent no job"},
+                                      {GG_THEN_UNKNOWN, "unknown"},
+                                      {0}});
+}
+
 static void add_refusals(const struct gg_screen *screen)
 {
-    const struct gg_row *total = &screen->summary->total;
-    if (gg_row_value(total, GG_LET_THROUGH))
-        say(screen, 2, "Refused: %s, and %s let through by submit=warn or log",
-            counted(total->counts[GG_REFUSALS], "job").text, amount_in(total, GG_LET_THROUGH).text);
-    else
-        say(screen, 2, "Refused: %s", counted(total->counts[GG_REFUSALS], "job").text);
-    enum gg_measure listed = total->counts[GG_REFUSALS] ? GG_REFUSALS : GG_LET_THROUGH;
-    add_top(screen, GG_BY_REFUSAL_CAUSE, listed);
-    add_top(screen, GG_BY_USER, listed);
-    add_figures(screen, 4, "Within a day:",
-                (struct phrase[]){{GG_THEN_GPU_JOB, "corrected"},
-                                  {GG_THEN_OTHER_JOB, "went on without GPUs"},
-                                  {GG_THEN_NO_JOB, "sent no job"},
-                                  {GG_THEN_UNKNOWN, "unknown"},
-                                  {0}});
+    uint64_t refused = total_of(screen, GG_REFUSALS);
+    uint64_t let_through = total_of(screen, GG_LET_THROUGH);
+    bool has_own_lists = let_through && (!refused || screen->detail == GG_FULL);
+    if (let_through && !has_own_lists)
+        gg_screen_say(screen, 2, "Refused: %s, and %s let through by submit=warn or log",
+                      gg_counted(refused, "job").text, amount_of(screen, GG_LET_THROUGH).text);
+    else if (refused || !let_through)
+        gg_screen_say(screen, 2, "Refused: %s", gg_counted(refused, "job").text);
+    if (refused) {
+        add_broken_rules(screen, GG_REFUSALS);
+        add_corrections(screen);
+    }
+    if (has_own_lists) {
+        gg_screen_say(screen, 2, "Broke a rule, and let through by submit=warn or log: %s",
+                      gg_counted(let_through, "job").text);
+        add_broken_rules(screen, GG_LET_THROUGH);
+    }
+}
+
+static void add_idle_time(const struct gg_screen *screen, const char *what, const char *unit,
+                          enum gg_measure held_measure, enum gg_measure idle_measure)
+{
+    uint64_t held = total_of(screen, held_measure);
+    uint64_t idle = total_of(screen, idle_measure);
+    /* A job's later part can have idle time of an earlier one, which may be outside the period. */
+    idle = idle < held ? idle : held;
+    gg_screen_say(screen, 2, "%s: %s of the %s %s that jobs held (%.0f%%)", what,
+                  gg_amount(idle, true).text, gg_amount(held, true).text, unit,
+                  100 * (double)idle / (double)held);
+}
+
+static void add_idle_lists(const struct gg_screen *screen, enum gg_measure measure)
+{
+    gg_screen_add_top(screen, GG_BY_USER, measure);
+    add_partitions(screen, measure);
+    gg_screen_add_top(screen, GG_BY_IDLE_CAUSE, measure);
+}
+
+static void add_time_not_idle(const struct gg_screen *screen)
+{
+    const struct gg_row *waiting =
+        gg_table_find(&screen->summary->tables[GG_BY_IDLE_CAUSE], gg_span("waiting-for-cpus"));
+    struct gg_text list = gg_text_growing();
+    if (waiting && waiting->counts[GG_HELD_TIME] > waiting->counts[GG_IDLE_TIME])
+        gg_text_add(
+            &list, "%s h slowed by too few CPUs",
+            gg_amount(waiting->counts[GG_HELD_TIME] - waiting->counts[GG_IDLE_TIME], true).text);
+    if (total_of(screen, GG_UNMEASURED_TIME))
+        gg_text_add(&list, "%s%s h not measured", list.length ? ", " : "",
+                    amount_of(screen, GG_UNMEASURED_TIME).text);
+    if (list.length)
+        gg_screen_say(screen, 4, "Not counted as idle: %s.", list.data);
+    gg_text_free(&list);
 }
 
 static void add_usage(const struct gg_screen *screen)
 {
-    const struct gg_row *total = &screen->summary->total;
-    uint64_t held = total->counts[GG_HELD_TIME];
-    if (!held) {
-        say(screen, 2, "Idle GPUs: unknown, because the log has no measured job");
-        return;
+    bool has_whole = total_of(screen, GG_HELD_TIME) > 0;
+    bool has_shares = total_of(screen, GG_SHARED_TIME) > 0;
+    if (has_whole) {
+        add_idle_time(screen, "Idle GPUs", "GPU-hours", GG_HELD_TIME, GG_IDLE_TIME);
+        add_idle_lists(screen, GG_IDLE_TIME);
+        add_time_not_idle(screen);
     }
-    say(screen, 2, "Idle GPUs: %s of the %s GPU-hours held by %s (%.0f%%)",
-        amount_in(total, GG_IDLE_TIME).text, amount_in(total, GG_HELD_TIME).text,
-        counted(total->counts[GG_MEASURED_JOBS], "job").text,
-        100 * (double)total->counts[GG_IDLE_TIME] / (double)held);
-    add_top(screen, GG_BY_USER, GG_IDLE_TIME);
-    add_top(screen, GG_BY_IDLE_CAUSE, GG_IDLE_TIME);
-    if (total->counts[GG_UNMEASURED_TIME])
-        say(screen, 4, "%s GPU-hours could not be measured, and do not count as idle.",
-            amount_in(total, GG_UNMEASURED_TIME).text);
+    if (has_shares)
+        add_idle_time(screen, "Idle shares of GPUs", "hours", GG_SHARED_TIME, GG_IDLE_SHARED_TIME);
+    if (has_shares && (!has_whole || screen->detail == GG_FULL))
+        add_idle_lists(screen, GG_IDLE_SHARED_TIME);
+    if (!has_whole && !has_shares)
+        gg_screen_say(screen, 2, "Idle GPUs: unknown, because the log has no measured job");
 }
 
 static void add_faults(const struct gg_screen *screen)
 {
-    const struct gg_row *total = &screen->summary->total;
-    if (total->counts[GG_JOB_FAULTS])
-        say(screen, 2, "Node faults reported by jobs (not verified): %s",
-            amount_in(total, GG_JOB_FAULTS).text);
-    add_top(screen, GG_BY_NODE, GG_JOB_FAULTS);
-    if (total->counts[GG_HEALTH_FAULTS] || total->counts[GG_DRAINS] || total->counts[GG_RESUMES])
-        say(screen, 2, "Node faults found by gpuguard health: %s, with %s and %s",
-            amount_in(total, GG_HEALTH_FAULTS).text,
-            counted(total->counts[GG_DRAINS], "drain").text,
-            counted(total->counts[GG_RESUMES], "resume").text);
-    add_top(screen, GG_BY_NODE, GG_HEALTH_FAULTS);
+    if (total_of(screen, GG_JOB_FAULTS))
+        gg_screen_say(screen, 2, "Faults reported by jobs (not verified): %s, on %s",
+                      amount_of(screen, GG_JOB_FAULTS).text,
+                      gg_counted(rows_with(screen, GG_BY_NODE, GG_JOB_FAULTS), "node").text);
+    gg_screen_add_top(screen, GG_BY_NODE, GG_JOB_FAULTS);
+    if (total_of(screen, GG_UNCLEAR_FAULTS))
+        gg_screen_say(screen, 2, "Faults that may be the job's own or the node's: %s, on %s",
+                      amount_of(screen, GG_UNCLEAR_FAULTS).text,
+                      gg_counted(rows_with(screen, GG_BY_NODE, GG_UNCLEAR_FAULTS), "node").text);
+    if (screen->detail > GG_BRIEF)
+        gg_screen_add_top(screen, GG_BY_NODE, GG_UNCLEAR_FAULTS);
+    size_t nodes = rows_with(screen, GG_BY_NODE, GG_HEALTH_FAULTS);
+    if (nodes || total_of(screen, GG_DRAINS) || total_of(screen, GG_RESUMES))
+        gg_screen_say(screen, 2, "Faults found by gpuguard health: %s, with %s and %s",
+                      gg_counted(nodes, "node").text,
+                      gg_counted(total_of(screen, GG_DRAINS), "drain").text,
+                      gg_counted(total_of(screen, GG_RESUMES), "resume").text);
+    gg_screen_add_top(screen, GG_BY_NODE, GG_HEALTH_FAULTS);
 }
 
 static void add_log(const struct gg_screen *screen)
 {
     const struct gg_summary *summary = screen->summary;
-    uint64_t lines = summary->total.counts[GG_EVENT_LINES];
-    say(screen, 0, "Log%s, from %s", period_of(&summary->log).text, summary->log.name.text);
-    if (lines) {
-        add_refusals(screen);
-        add_usage(screen);
-        add_faults(screen);
-        add_figures(screen, 2, "Jobs:",
-                    (struct phrase[]){{GG_WARNED_JOBS, "warned of idle GPUs"},
-                                      {GG_ENDED_JOBS, "ended"},
-                                      {GG_STOPPED_JOBS, "stopped by a check"},
-                                      {GG_REQUEUED_JOBS, "requeued"},
-                                      {GG_QUIET_JOBS, "with --gpu-idle"},
-                                      {0}});
+    uint64_t lines = total_of(screen, GG_EVENT_LINES);
+    gg_screen_say(screen, 0, "Log%s, from %s: %s, %s unreadable", period_of(&summary->log).text,
+                  summary->log.name.text, gg_counted(lines, "line").text,
+                  gg_amount(summary->log.unreadable, false).text);
+    if (!lines) {
+        gg_screen_say(screen, 2, "It has no event of gpuguard's%s, and %s of other programs.",
+                      summary->since == GG_NO_TIME ? "" : " in this time",
+                      gg_counted(summary->other_lines, "line").text);
+        return;
     }
-    say(screen, 2, "Lines: %s from gpuguard%s, %s unreadable, %s from other programs",
-        gg_amount(lines, false).text, lines || summary->since == GG_NO_TIME ? "" : " in this time",
-        gg_amount(summary->log.unreadable, false).text,
-        gg_amount(summary->other_lines, false).text);
+    add_refusals(screen);
+    add_usage(screen);
+    add_faults(screen);
+    add_figures(screen, 2, "Jobs with idle GPUs:",
+                (struct phrase[]){{GG_WARNED_JOBS, "warned"},
+                                  {GG_ENDED_JOBS, "ended"},
+                                  {GG_QUIET_JOBS, "announced it with --gpu-idle"},
+                                  {0}});
+    add_figures(
+        screen, 2, "Jobs that failed a GPU check:",
+        (struct phrase[]){{GG_REQUEUED_JOBS, "requeued"}, {GG_STOPPED_JOBS, "stopped"}, {0}});
+}
+
+static void add_all(const struct gg_screen *screen)
+{
+    const struct gg_summary *summary = screen->summary;
+    if (summary->history.is_read)
+        add_history(screen);
+    if (summary->history.is_read && summary->log.is_read)
+        gg_text_add(screen->text, "\n");
+    if (summary->log.is_read)
+        add_log(screen);
+    gg_screen_add_chart(screen);
+    if (summary->notes.length)
+        gg_text_add(screen->text, "\n");
+    for (struct gg_span rest = gg_span(summary->notes.data), note;
+         gg_span_next(&rest, '\n', &note) && note.length;)
+        gg_screen_say(screen, 0, "- %.*s", (int)note.length, note.at);
+}
+
+static bool fits(struct gg_screen screen)
+{
+    struct gg_text draft = gg_text_growing();
+    size_t lines = 0;
+    screen.text = &draft;
+    add_all(&screen);
+    for (size_t i = 0; i < draft.length; i++)
+        lines += draft.data[i] == '\n';
+    gg_text_free(&draft);
+    return lines <= SCREEN_LINES;
 }
 
 void gg_summary_write_screen(const struct gg_summary *summary, bool is_utf8, struct gg_text *text)
 {
-    struct gg_screen screen = {summary, is_utf8, text};
-    if (summary->history.is_read)
-        add_history(&screen);
-    if (summary->history.is_read && summary->log.is_read)
-        gg_text_add(text, "\n");
-    if (summary->log.is_read)
-        add_log(&screen);
-    gg_screen_add_chart(&screen);
-    if (summary->notes.length)
-        gg_text_add(text, "\n");
-    for (struct gg_span rest = gg_span(summary->notes.data), note;
-         gg_span_next(&rest, '\n', &note) && note.length;)
-        say(&screen, 0, "- %.*s", (int)note.length, note.at);
+    /* Thirty days touch up to six weeks. A total or a note is never left out. */
+    static const struct {
+        enum gg_detail detail;
+        size_t chart_rows;
+    } layouts[] = {{GG_FULL, GG_MOST_WEEKS},
+                   {GG_FULL, 6},
+                   {GG_USUAL, 6},
+                   {GG_BRIEF, 6},
+                   {GG_BRIEF, 5},
+                   {GG_BRIEF, 4}};
+    struct gg_screen screen = {.summary = summary, .is_utf8 = is_utf8, .text = text};
+    for (size_t i = 0; i < GG_COUNT(layouts); i++) {
+        screen.detail = layouts[i].detail;
+        screen.chart_rows = layouts[i].chart_rows;
+        if (fits(screen))
+            break;
+    }
+    add_all(&screen);
 }

@@ -77,7 +77,8 @@ void gg_summary_add_job(struct gg_summary *summary, const struct gg_past_job *jo
     gg_place_name(&place, GG_BY_PARTITION, gg_span(job->partition));
     gg_place_name(&place, GG_BY_ACCOUNT, gg_span(job->account));
     const struct gg_row *user = place.rows[GG_BY_USER];
-    uint64_t key = gg_hash(gg_hash(GG_HASH_START, gg_span(job->user)), gg_span(job->id));
+    uint64_t key =
+        gg_key_with(gg_key_with(gg_key_for(GG_PAST_JOBS), gg_span(job->user)), gg_span(job->id));
     bool is_new = gg_recent_is_new(&summary->jobs, key);
     gg_place_add(&place, GG_PAST_JOBS, is_new);
     if (job->verdict == GG_PAST_REFUSED || job->verdict == GG_PAST_ONLY_REPORTED) {

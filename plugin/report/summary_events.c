@@ -20,13 +20,13 @@ static struct gg_span user_of(struct gg_summary *summary, const struct gg_log_li
     struct gg_row *known = gg_table_row(&summary->uids, digits);
     if (!known || !gg_span_is(digits, known->name))
         return digits;
-    if (!known->note) {
+    if (!known->alias) {
         struct gg_label name = summary->name_of_uid((uint32_t)uid);
         struct gg_row *user =
             gg_table_row(&summary->tables[GG_BY_USER], name.text[0] ? gg_span(name.text) : digits);
-        known->note = user ? user->name : NULL;
+        known->alias = user ? user->name : NULL;
     }
-    return gg_span(known->note);
+    return gg_span(known->alias);
 }
 
 static bool is_one_person(const struct gg_row *user)
@@ -34,26 +34,29 @@ static bool is_one_person(const struct gg_row *user)
     return user && strcmp(user->name, GG_UNNAMED) != 0 && strcmp(user->name, GG_OTHERS) != 0;
 }
 
-static uint64_t key_with(uint64_t key, struct gg_span part)
+/*
+ * 1 for a job's first line about `measure` and `about`, and 0 for any later one. A run of gpuguard
+ * health or check has no job, and logs a line for each finding in the same second.
+ */
+static uint64_t count_once(struct gg_recent *recent, const struct gg_log_line *line,
+                           enum gg_measure measure, struct gg_span about)
 {
-    return gg_hash(gg_hash(key, part), gg_span("\n"));
-}
-
-/* 1 for the first line that a job logs about `measure` and `about`, and 0 for any later one. */
-static uint64_t once_for_job(struct gg_recent *recent, const struct gg_log_line *line,
-                             enum gg_measure measure, struct gg_span about)
-{
-    if (!line->values[GG_KEY_JOB].length)
-        return line->repeats;
-    uint64_t key = key_with(GG_HASH_START + measure, line->values[GG_KEY_JOB]);
-    return gg_recent_is_new(recent, key_with(key_with(key, line->values[GG_KEY_USER]), about));
+    uint64_t key = gg_key_with(gg_key_for(measure), line->values[GG_KEY_JOB]);
+    if (!line->values[GG_KEY_JOB].length) {
+        if (line->time == GG_NO_TIME || line->repeats > 1)
+            return line->repeats;
+        key = gg_key_with(key, line->values[GG_KEY_NODE]);
+        key = gg_key_with(key, (struct gg_span){(const char *)&line->time, sizeof line->time});
+    }
+    return gg_recent_is_new(recent,
+                            gg_key_with(gg_key_with(key, line->values[GG_KEY_USER]), about));
 }
 
 static void count_job(const struct gg_place *place, const struct gg_log_line *line,
                       enum gg_measure measure)
 {
     gg_place_add(place, measure,
-                 once_for_job(&place->summary->incidents, line, measure, gg_span("")));
+                 count_once(&place->summary->incidents, line, measure, gg_span("")));
 }
 
 static void name_job(struct gg_place *place, const struct gg_log_line *line)
@@ -93,21 +96,30 @@ static void add_would_refuse(struct gg_place *place, const struct gg_log_line *l
                 line->values[GG_KEY_ROUTE].length ? GG_LET_THROUGH_BY_RULE : GG_LET_THROUGH);
 }
 
+/* The parser's limits keep the products within 64 bits. */
+static void add_gpu_time(const struct gg_place *place, const struct gg_log_line *line)
+{
+    /* Eight jobs on shards of one GPU hold it for one hour in an hour, and not for eight. */
+    bool is_share = is(line, GG_KEY_SHARED, "yes");
+    gg_place_add(place, is_share ? GG_SHARED_TIME : GG_HELD_TIME, line->held * line->repeats);
+    gg_place_add(place, is_share ? GG_IDLE_SHARED_TIME : GG_IDLE_TIME, line->idle * line->repeats);
+    if (!is_share)
+        gg_place_add(place, GG_UNMEASURED_TIME, line->unmeasured * line->repeats);
+}
+
 static void add_usage(struct gg_place *place, const struct gg_log_line *line)
 {
     struct gg_summary *summary = place->summary;
     name_job(place, line);
     gg_place_add(place, GG_MEASURED_JOBS,
-                 once_for_job(&summary->jobs, line, GG_MEASURED_JOBS, gg_span("")));
+                 count_once(&summary->jobs, line, GG_MEASURED_JOBS, gg_span("")));
     if (is(line, GG_KEY_OUTCOME, "ended"))
         count_job(place, line, GG_ENDED_JOBS);
-    if (line->idle)
+    /* GPUs that wait for CPUs have a cause, and no idle time. */
+    if (line->idle || line->values[GG_KEY_CAUSE].length)
         gg_place_name(place, GG_BY_IDLE_CAUSE, line->values[GG_KEY_CAUSE]);
     gg_place_name(place, GG_BY_NODE, line->values[GG_KEY_NODE]);
-    /* The parser's limits keep these products within 64 bits. */
-    gg_place_add(place, GG_HELD_TIME, line->held * line->repeats);
-    gg_place_add(place, GG_IDLE_TIME, line->idle * line->repeats);
-    gg_place_add(place, GG_UNMEASURED_TIME, line->unmeasured * line->repeats);
+    add_gpu_time(place, line);
 
     /* A job's later lines have only the time since its earlier ones. */
     bool shows_start = line->gpus && !line->values[GG_KEY_PART].length;
@@ -119,8 +131,11 @@ static void add_usage(struct gg_place *place, const struct gg_log_line *line)
 
 static void add_idle_warning(struct gg_place *place, const struct gg_log_line *line)
 {
+    /* Under idle=log, and for an exempt job, only the log hears of it. */
+    if (is(line, GG_KEY_MODE, "log"))
+        return;
     name_job(place, line);
-    count_job(place, line, is(line, GG_KEY_OUTCOME, "ended") ? GG_ENDED_JOBS : GG_WARNED_JOBS);
+    count_job(place, line, GG_WARNED_JOBS);
 }
 
 static void add_quiet_time(struct gg_place *place, const struct gg_log_line *line)
@@ -129,32 +144,41 @@ static void add_quiet_time(struct gg_place *place, const struct gg_log_line *lin
     count_job(place, line, GG_QUIET_JOBS);
 }
 
-/* Returns the row of the fault's code. */
-static struct gg_row *note_fault(struct gg_summary *summary, struct gg_row *node,
-                                 const struct gg_log_line *line)
+/* `measure` says who saw it. The place must have its node. */
+static void add_fault(const struct gg_place *place, const struct gg_log_line *line,
+                      struct gg_recent *recent, enum gg_measure measure)
 {
-    struct gg_row *fault = gg_table_row(&summary->tables[GG_BY_FAULT], line->values[GG_KEY_CODE]);
-    if (node && fault && line->time >= node->note_time) {
-        node->note = fault->name;
-        node->note_time = line->time;
-    }
-    return fault;
+    struct gg_span code = line->values[GG_KEY_CODE];
+    struct gg_row *node = place->rows[GG_BY_NODE];
+    struct gg_row *fault = gg_table_row(&place->summary->tables[GG_BY_FAULT], code);
+    gg_place_add(place, measure, count_once(recent, line, measure, line->values[GG_KEY_NODE]));
+    /* Under another measure, so that a code cannot be taken for a node of the same name. */
+    gg_row_add(fault, measure, count_once(recent, line, GG_MEASURE_COUNT, code));
+    if (!node || !fault)
+        return;
+    /* Of the findings of one check, the first is the main one. */
+    struct gg_last_fault *last = measure == GG_JOB_FAULTS ? &node->by_job : &node->by_health;
+    if (!last->code || line->time > last->time)
+        *last = (struct gg_last_fault){fault->name, line->time};
 }
 
 static void add_fault_from_job(struct gg_place *place, const struct gg_log_line *line)
 {
-    struct gg_summary *summary = place->summary;
-    struct gg_recent *recent = &summary->incidents;
-    struct gg_span node_name = line->values[GG_KEY_NODE];
-    gg_place_name(place, GG_BY_NODE, node_name);
-    struct gg_row *node = place->rows[GG_BY_NODE];
-    gg_place_add(place, GG_JOB_FAULTS, once_for_job(recent, line, GG_JOB_FAULTS, node_name));
-    /* Under another measure, so that a code cannot be taken for a node of the same name. */
-    gg_row_add(note_fault(summary, node, line), GG_JOB_FAULTS,
-               once_for_job(recent, line, GG_HEALTH_FAULTS, line->values[GG_KEY_CODE]));
-    uint64_t key = key_with(GG_HASH_START + GG_REPORTING_USERS, node_name);
-    gg_row_add(node, GG_REPORTING_USERS,
-               gg_recent_is_new(recent, key_with(key, line->values[GG_KEY_USER])));
+    struct gg_recent *recent = &place->summary->incidents;
+    gg_place_name(place, GG_BY_NODE, line->values[GG_KEY_NODE]);
+    add_fault(place, line, recent, GG_JOB_FAULTS);
+    uint64_t key = gg_key_with(gg_key_for(GG_REPORTING_USERS), line->values[GG_KEY_NODE]);
+    gg_row_add(place->rows[GG_BY_NODE], GG_REPORTING_USERS,
+               gg_recent_is_new(recent, gg_key_with(key, line->values[GG_KEY_USER])));
+}
+
+/* One proves nothing, but many on the same node do. */
+static void add_unclear_fault(struct gg_place *place, const struct gg_log_line *line)
+{
+    struct gg_span node = line->values[GG_KEY_NODE];
+    gg_place_name(place, GG_BY_NODE, node);
+    gg_place_add(place, GG_UNCLEAR_FAULTS,
+                 count_once(&place->summary->incidents, line, GG_UNCLEAR_FAULTS, node));
 }
 
 static void add_check(struct gg_place *place, const struct gg_log_line *line)
@@ -168,32 +192,22 @@ static void add_check(struct gg_place *place, const struct gg_log_line *line)
         place->summary->checks_without_outcome += line->repeats;
     if (is(line, GG_KEY_FAULT, "node"))
         add_fault_from_job(place, line);
-}
-
-/* One run of gpuguard health logs a line for each finding, all in the same second. */
-static void count_health_run(const struct gg_place *place, const struct gg_log_line *line,
-                             enum gg_measure measure)
-{
-    uint64_t key = key_with(GG_HASH_START + measure, line->values[GG_KEY_NODE]);
-    key = key_with(key, (struct gg_span){(const char *)&line->time, sizeof line->time});
-    bool is_new = line->time == GG_NO_TIME || gg_recent_is_new(&place->summary->jobs, key);
-    gg_place_add(place, measure, is_new ? line->repeats : 0);
+    else if (is(line, GG_KEY_FAULT, "request or node"))
+        add_unclear_fault(place, line);
 }
 
 static void add_health(struct gg_place *place, const struct gg_log_line *line)
 {
     gg_place_name(place, GG_BY_NODE, line->values[GG_KEY_NODE]);
     if (is(line, GG_KEY_OUTCOME, "resumed")) {
-        count_health_run(place, line, GG_RESUMES);
+        gg_place_add(place, GG_RESUMES, line->repeats);
         return;
     }
     if (is(line, GG_KEY_OUTCOME, "drained"))
-        count_health_run(place, line, GG_DRAINS);
-    if (is(line, GG_KEY_FAULT, "node")) {
-        count_health_run(place, line, GG_HEALTH_FAULTS);
-        gg_row_add(note_fault(place->summary, place->rows[GG_BY_NODE], line), GG_HEALTH_FAULTS,
-                   line->repeats);
-    }
+        gg_place_add(place, GG_DRAINS, line->repeats);
+    /* A broken node logs this every few minutes, which would push the incidents out. */
+    if (is(line, GG_KEY_FAULT, "node"))
+        add_fault(place, line, &place->summary->jobs, GG_HEALTH_FAULTS);
 }
 
 static void add_event(struct gg_summary *summary, const struct gg_log_line *line)

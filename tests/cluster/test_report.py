@@ -146,6 +146,15 @@ def test_without_gpus_on_record_nothing_is_claimed():
     assert found["would_refuse_jobs"] is None and "lacks gres/gpu" in found["notes"][0]
 
 
+def test_sacct_is_enough_when_there_is_no_log():
+    past("-p gpu")
+    Path("bin").mkdir()
+    Path("bin/sacct").symlink_to(must("command -v sacct"))
+    found = json.loads(must("PATH=$PWD/bin $(command -v gpuguard) report --json"))
+    assert [found[key] for key in ("would_refuse_jobs", "refused", "gpu_hours", "idle_gpu_hours")] == [1, None, None, None]
+    assert "No log was read" in found["notes"][-1]
+
+
 def test_the_log_is_enough_when_sacct_is_missing():
     Path("log").write_text("gpuguard[1]: event=refused code=no-gpu-request user=ann\n")
     found = json.loads(must("PATH=/nowhere $(command -v gpuguard) report --json log"))

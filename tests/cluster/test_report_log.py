@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import DIR, SOURCE, batch, daemons, must, needs_root, run, settings, wait_for
+from cluster import DIR, SOURCE, batch, daemons, must, needs_isolation, needs_root, run, settings, wait_for
 
 ME = pwd.getpwuid(os.getuid()).pw_name
 JOURNALD = Path("/lib/systemd/systemd-journald")
@@ -34,7 +34,7 @@ def test_the_plugins_own_lines(syslog):
     result = run("gpuguard report --json", stdin="\n".join(syslog()))
     found = json.loads(result.out)
     assert [found[key] for key in ("refused", "let_through", "stopped_jobs", "unreadable_lines")] == [1, 1, 1, 0]
-    assert [(node["faults_reported_by_jobs"], node["last_fault"]) for node in found["nodes"]] == [(1, "fabric-not-ready")]
+    assert [(node["faults_reported_by_jobs"], node["last_fault_by_job"]) for node in found["nodes"]] == [(1, "fabric-not-ready")]
     assert found["would_refuse_jobs"] is None and "no accounting database" in found["notes"][0]
 
 
@@ -62,6 +62,16 @@ def test_the_first_releases_lines():
     assert "do not say whether the job was stopped" in found["notes"][-1]
 
 
+@needs_isolation
+@pytest.mark.parametrize("slurm", ["-u SLURM_CONF", "SLURM_CONF=/nowhere/slurm.conf", "SLURM_CONF=/dev/null"])
+def test_a_log_is_enough_on_a_machine_without_slurm(slurm):
+    Path("log").write_text(REFUSAL + USAGE)
+    result = run(f"env {slurm} gpuguard report --json log")
+    assert (result.status, result.err) == (0, ""), result
+    found = json.loads(result.out)
+    assert [found[key] for key in ("would_refuse_jobs", "refused", "gpu_hours", "idle_gpu_hours")] == [None, 1, 24.6667, 18.5]
+
+
 def test_rotated_files():
     Path("log").write_text(USAGE + "Mar 12 10:00:00 h cron[1]: hello\nMar 12 10:00:00 h gpuguard[1]: event=refu\"\n")
     Path("log.1.gz").write_bytes(gzip.compress(REFUSAL.encode()))
@@ -83,6 +93,7 @@ def test_rotated_files():
     ("gpuguard report --since 7 /dev/null", "--since '7' has no unit"),
     ("gpuguard report --json --prometheus /dev/null", "not both"),
     ("PATH=/nowhere $(command -v gpuguard) report", "nothing to report on"),
+    ("true | PATH=/nowhere $(command -v gpuguard) report", "standard input is empty, and journalctl is not installed"),
 ])
 def test_what_cannot_be_read_is_named(command, message):
     result = run(command)

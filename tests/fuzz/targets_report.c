@@ -21,7 +21,7 @@ static uint64_t sum_of(const struct gg_table *table, enum gg_measure measure)
 static const char *check_figures(const struct gg_summary *summary)
 {
     const uint64_t *total = summary->total.counts;
-    if (total[GG_IDLE_TIME] > total[GG_HELD_TIME] || total[GG_WOULD_REFUSE] > total[GG_PAST_JOBS])
+    if (total[GG_WOULD_REFUSE] > total[GG_PAST_JOBS])
         return "a part is larger than the whole";
     if (total[GG_THEN_GPU_JOB] + total[GG_THEN_OTHER_JOB] + total[GG_THEN_NO_JOB] +
             total[GG_THEN_UNKNOWN] !=
@@ -147,6 +147,9 @@ const struct fuzz_target report_targets[] = {
      "<13>1 2026-03-09T10:00:00Z h gpuguard 3 - [a b=\"\\]\"] event=gpu-check code=c fault=node "
      "node=n job=2 seen=\"x\" outcome=requeued\n"
      "[2026-03-02T10:00:00.000] lua: gpuguard: event=would-refuse code=c uid=5 route=submit\n"
+     "event=gpu-usage job=3 gpus=1 shared=yes held_seconds=9 idle_seconds=80 part=2 "
+     "cause=waiting-for-cpus uid=1\n"
+     "2025-03-02T10:00:00Z h gpuguard: event=gpus-idle mode=warn job=3\n"
      "event=health node=n code=c fault=node outcome=drained\n"},
     {"journal-json", check_log,
      "{\"__REALTIME_TIMESTAMP\":\"1772445600000000\",\"X\":[null,{\"y\":\"]\"}],"

@@ -3,6 +3,7 @@
 
 #include "gpuguard/base/event.h"
 #include "gpuguard/report/output.h"
+#include "gpuguard/usage/verdict.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -96,9 +97,9 @@ START_TEST(time_adds_up_over_nodes_and_jobs_count_once)
         log_at(THEN, "event=gpu-check code=c%d fault=node node=n%d job=3 user=ann outcome=requeued",
                i % 3, i / 3);
         log_at(THEN, "event=gpu-check code=x fault=request node=n0 job=4 outcome=stopped");
-        log_at(THEN, "event=gpus-idle node=a job=1 user=ann outcome=passed");
+        log_at(THEN, "event=gpus-idle mode=warn node=a job=1 user=ann outcome=passed");
         log_at(THEN + i / 2, "event=health node=n0 code=c%d fault=node outcome=%s", i,
-               i < 2 ? "drained" : "passed");
+               i == 0 ? "drained" : "passed");
     }
     log_at(THEN + 9, "event=health node=n0 code=c0 fault=node outcome=resumed");
     static const uint64_t expected[GG_MEASURE_COUNT] = {
@@ -115,6 +116,153 @@ START_TEST(time_adds_up_over_nodes_and_jobs_count_once)
     ck_assert_uint_eq(value(GG_BY_NODE, "n0", GG_JOB_FAULTS), 1);
     ck_assert_uint_eq(value(GG_BY_NODE, "n0", GG_REPORTING_USERS), 1);
     ck_assert_uint_eq(value(GG_BY_FAULT, "c1", GG_JOB_FAULTS), 1);
+}
+END_TEST
+
+START_TEST(no_job_is_taken_for_another)
+{
+    for (int job = 1; job <= 99; job++) {
+        log_at(THEN, "event=gpu-check code=c job=%d user=ann outcome=stopped", job);
+        log_at(THEN, "event=gpu-check code=c job=%d user=ann outcome=requeued", job);
+        log_at(THEN, "event=gpus-idle mode=warn job=%d user=ann outcome=passed", job);
+        log_at(THEN, USAGE "idle_seconds=0 job=%d outcome=ended", job);
+    }
+    for (enum gg_measure measure = GG_ENDED_JOBS; measure <= GG_REQUEUED_JOBS; measure++)
+        ck_assert_uint_eq(total(measure), 99);
+    gg_summary_add_job(summary, &(struct gg_past_job){"123", "u", "p", "lab", .submitted = THEN});
+    gg_summary_add_job(summary, &(struct gg_past_job){"23", "u1", "p", "lab", .submitted = THEN});
+    ck_assert_uint_eq(total(GG_PAST_JOBS), 2);
+}
+END_TEST
+
+static const char *screen_of_summary(void)
+{
+    static char buffer[8192];
+    struct gg_text text = GG_TEXT(buffer);
+    gg_summary_write_screen(summary, false, &text);
+    return buffer;
+}
+
+/* As the plugin words it. */
+static void log_usage(int64_t time, const char *job, struct gg_event_usage usage, const char *cause)
+{
+    char buffer[512];
+    struct gg_text text = GG_TEXT(buffer);
+    gg_event_format(&(struct gg_event){GG_EVENT_GPU_USAGE, .job = job, .user = "ann",
+                                       .usage = &usage, .cause = cause},
+                    &text);
+    log_at(time, "%s", buffer);
+}
+
+START_TEST(a_later_part_may_bring_idle_time_of_an_earlier_one)
+{
+    log_usage(THEN + 1800, "1",
+              (struct gg_event_usage){1, .held_seconds = 1800, .idle_seconds = 2700, .part = 2},
+              NULL);
+    ASSERT_HAS(screen_of_summary(), "0.5 of the 0.5 GPU-hours that jobs held (100%)");
+    log_usage(THEN, "1", (struct gg_event_usage){1, .held_seconds = 1800}, NULL);
+    ASSERT_HAS(screen_of_summary(), "0.8 of the 1.0 GPU-hours that jobs held (75%)");
+    ck_assert_uint_eq(total(GG_MEASURED_JOBS), 1);
+}
+END_TEST
+
+START_TEST(shares_are_not_counted_as_whole_gpus)
+{
+    struct gg_event_usage usage = {1, .is_shared = true, .held_seconds = 7200, .idle_seconds = 3600,
+                                   .unmeasured_seconds = 9};
+    log_usage(THEN, "1", usage, "memory-held");
+    log_usage(THEN, "2", usage, "memory-held");
+    ck_assert_uint_eq(total(GG_HELD_TIME) + total(GG_IDLE_TIME) + total(GG_UNMEASURED_TIME), 0);
+    ck_assert_uint_eq(value(GG_BY_USER, "ann", GG_SHARED_TIME), 14400);
+    ASSERT_HAS(screen_of_summary(),
+               "  Idle shares of GPUs: 2.0 of the 4.0 hours that jobs held (50%)\n"
+               "    by user       ann 2.0 h\n");
+    ASSERT_HAS(screen_of_summary(), "Week of     Idle share-hours\n");
+    ck_assert(!strstr(screen_of_summary(), "no measured job"));
+}
+END_TEST
+
+START_TEST(every_cause_has_words)
+{
+    const char *cause = gg_cause_name((enum gg_cause)_i);
+    log_usage(THEN, "1", (struct gg_event_usage){1, .held_seconds = 9, .idle_seconds = 9}, cause);
+    ASSERT_HAS(screen_of_summary(), "by cause");
+    ck_assert(!strstr(screen_of_summary(), cause ? cause : GG_UNNAMED));
+    ck_assert(!strstr(screen_of_summary(), "..."));
+}
+END_TEST
+
+START_TEST(gpus_that_wait_for_cpus_are_shown_although_they_are_not_idle)
+{
+    log_usage(THEN, "1", (struct gg_event_usage){1, .held_seconds = 7200},
+              gg_cause_name(GG_CAUSE_WAITING_FOR_CPUS));
+    ASSERT_HAS(screen_of_summary(), "Not counted as idle: 2.0 h slowed by too few CPUs.");
+}
+END_TEST
+
+START_TEST(a_job_that_was_only_logged_was_not_warned)
+{
+    log_at(THEN, "event=gpus-idle code=gpus-idle mode=log job=1 user=ann outcome=passed");
+    ck_assert_uint_eq(total(GG_WARNED_JOBS), 0);
+}
+END_TEST
+
+START_TEST(a_check_counts_once_and_a_job_cannot_speak_for_health)
+{
+    for (int run = 0; run < 2; run++)
+        for (int gpu = 0; gpu < 3; gpu++)
+            log_at(THEN + run, "event=health code=%s fault=node node=n1 outcome=passed",
+                   gpu < 2 ? "gpu-lost" : "gpu-slowdown");
+    log_at(THEN + 9, "event=gpu-check code=a fault=node node=n1 user=ann outcome=passed");
+    log_at(THEN + 9, "event=gpu-check code=b fault=node node=n1 user=ann outcome=passed");
+    ck_assert_uint_eq(value(GG_BY_FAULT, "gpu-lost", GG_HEALTH_FAULTS), 2);
+    ASSERT_HAS(screen_of_summary(),
+               "  Faults reported by jobs (not verified): 1, on 1 node\n"
+               "    by node       n1 1 (a)\n"
+               "  Faults found by gpuguard health: 1 node, with 0 drains and 0 resumes\n"
+               "    by node       n1 (gpu-lost)\n");
+}
+END_TEST
+
+START_TEST(a_fault_of_either_side_is_shown_by_node_and_blames_none)
+{
+    log_at(THEN, "event=gpu-check code=c fault=\"%s\" node=n1 job=1 outcome=stopped",
+           gg_fault_name(GG_FAULT_EITHER));
+    ck_assert_uint_eq(total(GG_JOB_FAULTS), 0);
+    ASSERT_HAS(screen_of_summary(), "or the node's: 1, on 1 node\n    by node       n1 1\n");
+}
+END_TEST
+
+START_TEST(a_busy_year_fits_one_screen)
+{
+    summary->history = (struct gg_source){.is_read = true, .period = {NOW - 30 * GG_DAY, NOW}};
+    summary->policy = gg_escaped("the present settings");
+    for (int i = 0; i < 365; i++) {
+        int64_t time = NOW - (int64_t)i * GG_DAY;
+        char job[64];
+        gg_format(job, sizeof job, "job=%d user=user%d partition=p%d node=n%d", i, i % 9, i % 4,
+                  i % 5);
+        log_at(time, "event=refused code=no-gpu-request %s", job);
+        log_at(time, "event=would-refuse code=no-gpu-request %s", job);
+        log_at(time, "event=gpus-idle mode=enforce %s", job);
+        log_at(time,
+               "event=gpu-usage %s held_seconds=9000000 idle_seconds=500000 "
+               "unmeasured_seconds=90 cause=%s outcome=ended",
+               job, gg_cause_name((enum gg_cause)(1 + i % 7)));
+        log_at(time, "event=gpu-check code=gpu-lost fault=node %s outcome=requeued", job);
+        log_at(time, "event=health code=gpu-lost fault=node node=n%d outcome=drained", i % 5);
+    }
+    gg_summary_add_job(summary, &(struct gg_past_job){"1", "user0", "p", "lab", NOW, 9000, true,
+                                                      GG_PAST_REFUSED, "gpu-type-required"});
+    gg_summary_note(summary, "A note.");
+    ck_assert(gg_summary_finish(summary));
+    size_t lines = 0;
+    for (struct gg_span rest = gg_span(screen_of_summary()), line;
+         gg_span_next(&rest, '\n', &line) && rest.at; lines++)
+        ck_assert_uint_le(line.length, 80);
+    ck_assert_msg(lines <= 30, "%zu lines:\n%s", lines, screen_of_summary());
+    ASSERT_HAS(screen_of_summary(),
+               "\nearlier     -                      332                    46,111\n");
 }
 END_TEST
 
@@ -217,18 +365,18 @@ START_TEST(the_screen_has_totals_the_top_few_and_a_chart)
     struct gg_text text = GG_TEXT(buffer);
     gg_summary_write_screen(summary, false, &text);
     ck_assert_str_eq(
-        buffer, "Log, 2026-03-02 to 2026-03-20, from a test\n"
+        buffer, "Log, 2026-03-02 to 2026-03-20, from a test: 10 lines, 1 unreadable\n"
                 "  Refused: 8 jobs\n"
                 "    by cause      no-gpu-request 8\n"
                 "    by user       ann 2, bob 2, cy 2, 1 more\n"
-                "    Within a day: 8 unknown.\n"
-                "  Idle GPUs: 500 of the 2,000 GPU-hours held by 1 job (25%)\n"
-                "    by user       ann 500\n"
-                "    by cause      no-step 500\n"
-                "  Node faults reported by jobs (not verified): 1\n"
+                "    It is not known whether a corrected job followed.\n"
+                "  Idle GPUs: 500 of the 2,000 GPU-hours that jobs held (25%)\n"
+                "    by user       ann 500 h\n"
+                "    by cause      nothing ran on the node 500 h\n"
+                "  Faults reported by jobs (not verified): 1, on 1 node\n"
                 "    by node       n1 1 (gpu-lost)\n"
-                "  Jobs: 1 ended, 1 requeued.\n"
-                "  Lines: 10 from gpuguard, 1 unreadable, 0 from other programs\n"
+                "  Jobs with idle GPUs: 1 ended.\n"
+                "  Jobs that failed a GPU check: 1 requeued.\n"
                 "\n"
                 "Week of     Refused                           Idle GPU-hours\n"
                 "2026-03-02  6 ##############################  500 ############################\n"
@@ -267,6 +415,15 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, refusals_count_once_and_under_each_cause);
     tcase_add_test(tests, a_job_that_plugin_and_rule_both_log_counts_once);
     tcase_add_test(tests, time_adds_up_over_nodes_and_jobs_count_once);
+    tcase_add_test(tests, no_job_is_taken_for_another);
+    tcase_add_test(tests, a_later_part_may_bring_idle_time_of_an_earlier_one);
+    tcase_add_test(tests, shares_are_not_counted_as_whole_gpus);
+    tcase_add_loop_test(tests, every_cause_has_words, GG_CAUSE_NONE, GG_CAUSE_WAITING_FOR_CPUS + 1);
+    tcase_add_test(tests, gpus_that_wait_for_cpus_are_shown_although_they_are_not_idle);
+    tcase_add_test(tests, a_job_that_was_only_logged_was_not_warned);
+    tcase_add_test(tests, a_check_counts_once_and_a_job_cannot_speak_for_health);
+    tcase_add_test(tests, a_fault_of_either_side_is_shown_by_node_and_blames_none);
+    tcase_add_test(tests, a_busy_year_fits_one_screen);
     ADD_TABLE(tests, a_correction_is_a_gpu_job_within_a_day, follow_ups);
     tcase_add_test(tests, since_leaves_out_earlier_lines_and_says_what_it_cannot_date);
     tcase_add_test(tests, limits_keep_the_totals_and_are_told);

@@ -16,6 +16,7 @@ enum gg_line_kind {
 enum gg_key {
     GG_KEY_EVENT,
     GG_KEY_CODE,
+    GG_KEY_MODE,
     GG_KEY_FAULT,
     GG_KEY_NODE,
     GG_KEY_JOB,
@@ -28,6 +29,7 @@ enum gg_key {
     GG_KEY_CAUSE,
     GG_KEY_PART,
     GG_KEY_GPUS,
+    GG_KEY_SHARED,
     GG_KEY_HELD,
     GG_KEY_IDLE,
     GG_KEY_UNMEASURED,

@@ -23,6 +23,6 @@ bool gg_summary_knows(const struct gg_summary *summary, enum gg_measure measure)
 bool gg_table_has(enum gg_table_id table, enum gg_measure measure);
 bool gg_total_has(enum gg_measure measure);
 
-/* Lines of at most 80 columns. Without `is_utf8` they are plain ASCII. */
+/* About 30 lines of at most 80 columns. Without `is_utf8` they are plain ASCII. */
 void gg_summary_write_screen(const struct gg_summary *summary, bool is_utf8, struct gg_text *text);
 void gg_summary_write_prometheus(const struct gg_summary *summary, struct gg_text *text);

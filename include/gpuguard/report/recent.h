@@ -1,9 +1,7 @@
 /* Tells a new key from one that was seen lately, in memory of a fixed size. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "gpuguard/base/span.h"
 
 /* At least this many different keys are remembered. */
 #define GG_RECENT_KEYS (1U << 17)
@@ -14,6 +12,10 @@ struct gg_recent {
     uint64_t *older;
     size_t newer_count;
 };
+
+/* A key is made from a number for its kind, and then from any further parts. */
+uint64_t gg_key_for(unsigned kind);
+uint64_t gg_key_with(uint64_t key, struct gg_span part);
 
 /* Notes the key, which is a hash. Without memory, every key is new. */
 bool gg_recent_is_new(struct gg_recent *recent, uint64_t key);

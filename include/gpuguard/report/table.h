@@ -23,6 +23,8 @@ enum gg_measure {
     GG_HELD_TIME,
     GG_IDLE_TIME,
     GG_UNMEASURED_TIME,
+    GG_SHARED_TIME,
+    GG_IDLE_SHARED_TIME,
     GG_WARNED_JOBS,
     GG_QUIET_JOBS,
     GG_ENDED_JOBS,
@@ -30,6 +32,7 @@ enum gg_measure {
     GG_REQUEUED_JOBS,
     GG_JOB_FAULTS,
     GG_REPORTING_USERS,
+    GG_UNCLEAR_FAULTS,
     GG_HEALTH_FAULTS,
     GG_DRAINS,
     GG_RESUMES,
@@ -41,12 +44,19 @@ enum gg_measure {
     GG_COUNTER_COUNT
 };
 
+struct gg_last_fault {
+    const char *code; /* belongs to the table of faults; or NULL */
+    int64_t time;
+};
+
 struct gg_row {
     const char *name; /* has been through gg_escaped */
     uint32_t number;  /* counts from 1 in its table */
     uint64_t counts[GG_COUNTER_COUNT];
-    const char *note; /* belongs to someone else; or NULL */
-    int64_t note_time;
+    /* Only a node has these. They stay apart, because a job's word is not verified. */
+    struct gg_last_fault by_job;
+    struct gg_last_fault by_health;
+    const char *alias; /* for a uid, the name in the table of users */
 };
 
 /* Start it zeroed but for `most`, and end it with gg_table_free. */
