@@ -52,7 +52,7 @@ static const struct gg_measure_name measures[GG_MEASURE_COUNT] = {
                           "Runs of gpuguard health that found a fault"},
     [GG_DRAINS] = {"drains", false, "Times that gpuguard health drained a node"},
     [GG_RESUMES] = {"resumes", false, "Times that gpuguard health resumed a node"},
-    [GG_EVENT_LINES] = {"lines", false, "Lines of gpuguard's that were counted"},
+    [GG_COUNTED_LINES] = {"lines", false, "Lines of gpuguard's that were counted"},
 };
 
 static const struct gg_table_name tables[GG_TABLE_COUNT] = {
@@ -66,7 +66,7 @@ static const struct gg_table_name tables[GG_TABLE_COUNT] = {
     [GG_BY_IDLE_CAUSE] = {"idle_causes", "cause", "cause", OF_GPU_TIME},
     [GG_BY_NODE] = {"nodes", "node", "node", OF_GPU_TIME | BITS(GG_JOB_FAULTS, GG_RESUMES)},
     [GG_BY_FAULT] = {"fault_causes", "cause", "code", OF_FAULTS},
-    [GG_BY_EVENT] = {"events", "event", "event", BIT(GG_EVENT_LINES)},
+    [GG_BY_EVENT] = {"events", "event", "event", BIT(GG_COUNTED_LINES)},
 };
 
 const struct gg_measure_name *gg_measure_name(enum gg_measure measure)

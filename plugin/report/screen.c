@@ -203,7 +203,7 @@ static void add_faults(const struct gg_screen *screen)
 static void add_log(const struct gg_screen *screen)
 {
     const struct gg_summary *summary = screen->summary;
-    uint64_t lines = total_of(screen, GG_EVENT_LINES);
+    uint64_t lines = total_of(screen, GG_COUNTED_LINES);
     gg_screen_say(screen, 0, "Log%s, from %s: %s, %s unreadable", period_of(&summary->log).text,
                   summary->log.name.text, gg_counted(lines, "line").text,
                   gg_amount(summary->log.unreadable, false).text);

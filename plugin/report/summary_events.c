@@ -235,9 +235,9 @@ static void add_event(struct gg_summary *summary, const struct gg_log_line *line
         if (line->time > period->last)
             period->last = line->time;
     }
-    gg_row_add(&summary->total, GG_EVENT_LINES, line->repeats);
+    gg_row_add(&summary->total, GG_COUNTED_LINES, line->repeats);
     gg_row_add(gg_table_row(&summary->tables[GG_BY_EVENT], line->values[GG_KEY_EVENT]),
-               GG_EVENT_LINES, line->repeats);
+               GG_COUNTED_LINES, line->repeats);
     for (size_t i = 0; i < GG_COUNT(events); i++) {
         if (is(line, GG_KEY_EVENT, events[i].name)) {
             struct gg_place place = gg_place_at(summary, line->time);

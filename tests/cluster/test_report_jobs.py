@@ -88,9 +88,9 @@ def test_a_day_on_a_cluster(log, monkeypatch):
 
     recorded(moved, "state")
     found = log.report()
-    expected = dict(refused=1, refused_then_gpu_job=1, would_refuse_jobs=0, measured_jobs=2, idle_warned_jobs=2, ended_jobs=1,
-                    requeued_jobs=1, stopped_jobs=2, faults_reported_by_jobs=2, unclear_faults=1, faults_found_by_health=1,
-                    drains=1, resumes=1,
+    expected = dict(refused=1, refused_then_gpu_job=1, would_refuse_jobs=0, measured_jobs=2, idle_warned_jobs=2,
+                    ended_jobs=1, requeued_jobs=1, stopped_jobs=2, faults_reported_by_jobs=2, unclear_faults=1,
+                    faults_found_by_health=1, drains=1, resumes=1,
                     gpu_hours=hours(usage, "held_seconds"), idle_gpu_hours=hours(usage, "idle_seconds"))
     assert {key: found[key] for key in expected} == expected
     assert {row["cause"]: row["idle_gpu_hours"] for row in found["idle_causes"]} == {

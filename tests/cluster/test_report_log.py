@@ -34,7 +34,8 @@ def test_the_plugins_own_lines(syslog):
     result = run("gpuguard report --json", stdin="\n".join(syslog()))
     found = json.loads(result.out)
     assert [found[key] for key in ("refused", "let_through", "stopped_jobs", "unreadable_lines")] == [1, 1, 1, 0]
-    assert [(node["faults_reported_by_jobs"], node["last_fault_by_job"]) for node in found["nodes"]] == [(1, "fabric-not-ready")]
+    (node,) = found["nodes"]
+    assert (node["faults_reported_by_jobs"], node["last_fault_by_job"]) == (1, "fabric-not-ready")
     assert found["would_refuse_jobs"] is None and "no accounting database" in found["notes"][0]
 
 
@@ -69,7 +70,8 @@ def test_a_log_is_enough_on_a_machine_without_slurm(slurm):
     result = run(f"env {slurm} gpuguard report --json log")
     assert (result.status, result.err) == (0, ""), result
     found = json.loads(result.out)
-    assert [found[key] for key in ("would_refuse_jobs", "refused", "gpu_hours", "idle_gpu_hours")] == [None, 1, 24.6667, 18.5]
+    assert [found[key] for key in ("would_refuse_jobs", "refused", "gpu_hours", "idle_gpu_hours")] == [
+        None, 1, 24.6667, 18.5]
 
 
 def test_rotated_files():

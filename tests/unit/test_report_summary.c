@@ -107,7 +107,7 @@ START_TEST(time_adds_up_over_nodes_and_jobs_count_once)
         [GG_UNMEASURED_TIME] = 5, [GG_WARNED_JOBS] = 1,   [GG_ENDED_JOBS] = 1,
         [GG_STOPPED_JOBS] = 1,    [GG_REQUEUED_JOBS] = 1, [GG_JOB_FAULTS] = 2,
         [GG_HEALTH_FAULTS] = 3,   [GG_DRAINS] = 1,        [GG_RESUMES] = 1,
-        [GG_EVENT_LINES] = 28};
+        [GG_COUNTED_LINES] = 28};
     for (enum gg_measure measure = 0; measure < GG_MEASURE_COUNT; measure++)
         ck_assert_msg(total(measure) == expected[measure], "%s is %" PRIu64,
                       gg_measure_name(measure)->name, total(measure));

@@ -36,7 +36,7 @@ enum gg_measure {
     GG_HEALTH_FAULTS,
     GG_DRAINS,
     GG_RESUMES,
-    GG_EVENT_LINES,
+    GG_COUNTED_LINES,
     GG_MEASURE_COUNT,
 
     /* The plugin and the controller rule both log a job that they let through. */
