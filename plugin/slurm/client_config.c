@@ -39,5 +39,7 @@ struct gg_scheduling gg_client_scheduling(void)
         .needs_association = conf->accounting_storage_enforce != 0,
         .needs_every_partition = conf->enforce_part_limits == PARTITION_ENFORCE_ALL,
         .allows_subaccounts = GG_SLURM_SINCE(23, 11),
+        /* 22.05 does not, and 24.11 does. The releases between them are in doubt. */
+        .default_cpus_are_most = GG_SLURM_SINCE(23, 2),
     };
 }

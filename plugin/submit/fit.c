@@ -88,7 +88,8 @@ static bool fits_on(const struct gg_submission *submission, const struct gg_targ
     const struct gg_partition_rules *rules = &partition->rules;
     struct gg_layout asked;
     struct largest largest = {0};
-    if (!gg_lay_out(request, nodes, &asked))
+    if (!gg_lay_out(request, nodes, &asked) ||
+        gg_outgrows_default_cpus(submission, partition, &asked))
         return false;
     gg_add_defaults(submission, partition, &asked);
     asked.takes_whole_nodes =

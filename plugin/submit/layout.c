@@ -1,5 +1,15 @@
 #include "layout.h"
 
+/* To fill --mincpus, Slurm may want more tasks on a node than the job has, each with its GPUs. */
+static bool may_need_more_tasks(const struct gg_request *request)
+{
+    if (!request->demand_count)
+        return request->tasks_per_node != 0;
+    enum gg_scope scope = request->demands[0].scope;
+    return scope == GG_PER_TASK ||
+           (scope == GG_PER_JOB && (request->tasks || request->tasks_per_node));
+}
+
 bool gg_lay_out(const struct gg_request *request, uint64_t nodes, struct gg_layout *layout)
 {
     const struct gg_demand *demand = request->demand_count ? request->demands : NULL;
@@ -36,8 +46,7 @@ bool gg_lay_out(const struct gg_request *request, uint64_t nodes, struct gg_layo
     /* Slurm may then give the tasks more CPUs than the GPUs bring, or refuse the job. */
     if (for_gpus && for_gpus < for_tasks)
         return false;
-    /* For --mincpus, Slurm may want room for more tasks on a node, each with its GPUs. */
-    if (demand && demand->scope == GG_PER_TASK && request->cpus_per_node > for_tasks)
+    if (request->cpus_per_node > for_tasks && may_need_more_tasks(request))
         return false;
     layout->cpus = gg_larger(gg_larger(for_tasks, for_gpus), request->cpus_per_node);
     layout->megabytes =
@@ -51,14 +60,25 @@ static void raise_to(uint64_t *amount, uint64_t least)
     *amount = gg_larger(*amount, least);
 }
 
+/* Only select/cons_tres has defaults for each GPU. */
+static bool gets_gpu_defaults(const struct gg_submission *submission,
+                              const struct gg_layout *layout)
+{
+    return layout->demand && !layout->demand->is_share &&
+           !submission->scheduling.counts_only_per_node;
+}
+
+static bool states_cpus(const struct gg_request *request)
+{
+    return request->cpus_per_gpu || request->cpus_per_task;
+}
+
 static void take_defaults(const struct gg_submission *submission,
                           const struct gg_partition_rules *rules, struct gg_layout *layout)
 {
     const struct gg_request *request = submission->request;
-    /* Only select/cons_tres has defaults for each GPU. */
-    bool has_gpus =
-        layout->demand && !layout->demand->is_share && !submission->scheduling.counts_only_per_node;
-    if (has_gpus && !request->cpus_per_gpu && !request->cpus_per_task)
+    bool has_gpus = gets_gpu_defaults(submission, layout);
+    if (has_gpus && !states_cpus(request))
         raise_to(&layout->cpus_per_gpu, rules->default_cpus_per_gpu);
     if (has_gpus && !request->mb_per_gpu)
         raise_to(&layout->mb_per_gpu, rules->default_mb_per_gpu);
@@ -95,6 +115,18 @@ void gg_add_defaults(const struct gg_submission *submission, const struct gg_par
     bool states_memory = request->mb_per_node || request->mb_per_cpu || request->mb_per_gpu;
     if (!states_memory && partition->rules.max_mb_per_cpu)
         raise_to(&layout->cpus, gg_divide_up(layout->megabytes, partition->rules.max_mb_per_cpu));
+}
+
+bool gg_outgrows_default_cpus(const struct gg_submission *submission,
+                              const struct gg_partition *partition, const struct gg_layout *layout)
+{
+    const struct gg_request *request = submission->request;
+    uint64_t most = gg_times(layout->gpus_in_all, partition->rules.default_cpus_per_gpu);
+    /* Slurm makes room for the tasks of a job that has exactly one node. */
+    if (request->max_nodes == 1 && !request->cpus_per_node)
+        return false;
+    return submission->scheduling.default_cpus_are_most && gets_gpu_defaults(submission, layout) &&
+           !states_cpus(request) && !gg_within(gg_times(layout->cpus, layout->nodes), most);
 }
 
 struct gg_layout gg_on_whole_nodes(struct gg_layout layout, uint64_t cpus, uint64_t gpus)

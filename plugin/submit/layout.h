@@ -21,6 +21,9 @@ struct gg_layout {
 
 /* By the job's own words. False if it cannot have that many nodes, or if that is in doubt. */
 bool gg_lay_out(const struct gg_request *request, uint64_t nodes, struct gg_layout *layout);
+/* True if the job's own layout needs more CPUs than DefCpuPerGPU may let it have. */
+bool gg_outgrows_default_cpus(const struct gg_submission *submission,
+                              const struct gg_partition *partition, const struct gg_layout *layout);
 /* Adds the CPUs, memory and time that Slurm gives to a job that does not state them. */
 void gg_add_defaults(const struct gg_submission *submission, const struct gg_partition *partition,
                      struct gg_layout *layout);

@@ -111,5 +111,5 @@ struct gg_waste gg_waste_of(const struct gg_history *history, const struct gg_id
     /* A share of a GPU is meant to be a small part of its load. */
     if (is_long && waiting == all && !history->is_share && cpus_are_full(&history->evidence))
         return (struct gg_waste){GG_WASTE_WAITING, all, GG_CAUSE_WAITING_FOR_CPUS, true};
-    return (struct gg_waste){GG_NO_WASTE};
+    return (struct gg_waste){0};
 }

@@ -25,6 +25,8 @@
         "Q\tname=normal\nQ\tname=two+least=gres/gpu=2\nQ\tname=brief+max_minutes=5\n"              \
         "C\thas_accounts=1+default_account=lab+default_qos=normal\n" GG_CLUSTER_FOOTER
 #define PLAIN SITE("0", "")
+#define TWO_CPUS_AT_MOST                                                                           \
+    GPU_SITE("default_cpus_per_gpu=2"), .scheduling.default_cpus_are_most = true
 
 static const struct {
     bool is_offered;
@@ -157,6 +159,14 @@ static const struct {
     {"(on offer: a100, v100)",
      "sure",
      {GPU_SITE("default_cpus_per_gpu=9"), .request.cpus_per_task = 1}},
+    {"Add --gres=gpu:1", "sure", {GPU_SITE("default_cpus_per_gpu=2"), .request.tasks = 30}},
+    {"No request is sure", "Add", {TWO_CPUS_AT_MOST, .request.tasks = 30}},
+    {"Add --gres=gpu:1", "sure", {TWO_CPUS_AT_MOST, .request.tasks = 30, .request.max_nodes = 1}},
+    {"Add --gres=gpu:3", "sure", {TWO_CPUS_AT_MOST, .request.cpus_per_node = 5}},
+    {"use partition gpu.", "sure", {PLAIN, IN("other"), .gpus = "1", .request.cpus_per_node = 5}},
+    {"has none",
+     "use partition",
+     {PLAIN, IN("other"), .gpus = "1", .request.cpus_per_node = 5, .request.tasks = 2}},
     {"Ask for at most 3", "at most 4", {GPU_SITE("default_cpus_per_gpu=9"), .gres = "gpu:5"}},
     {"Ask for the GPUs too",
      "Add",

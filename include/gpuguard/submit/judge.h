@@ -13,6 +13,7 @@ struct gg_scheduling {
     bool needs_association;     /* AccountingStorageEnforce */
     bool needs_every_partition; /* EnforcePartLimits=ALL */
     bool allows_subaccounts;    /* this release's AllowAccounts covers them */
+    bool default_cpus_are_most; /* this release may take DefCpuPerGPU as a limit */
 };
 
 /* All that a verdict rests on. */
