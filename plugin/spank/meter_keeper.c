@@ -1,5 +1,6 @@
 #include "meter_keeper.h"
 
+#include "meter_cgroups.h"
 #include "meter_process.h"
 
 #include "gpuguard/base/child.h"
@@ -21,7 +22,9 @@ static struct {
     struct gg_keeper_plan plan;
     struct gg_meter_user user;
     struct gg_meter_process meter;
+    char *cgroups; /* the meter's, in the extern step */
     bool is_running;
+    bool is_dismissed;
     int stop; /* an eventfd */
     pthread_t thread;
 } keeper;
@@ -101,6 +104,8 @@ static void *keep(void *unused)
     prctl(PR_SET_NAME, "gpuguard-keeper");
     for (int starts = 0; starts < MOST_STARTS && await_turn(); starts++) {
         record = record ? record : malloc(sizeof *record);
+        if (keeper.plan.is_extern && !keeper.cgroups)
+            keeper.cgroups = gg_meter_cgroups_read();
         if (!record || !gg_meter_process_start(&keeper.user, keeper.plan.word_count,
                                                keeper.plan.words, &keeper.meter))
             break;
@@ -132,15 +137,27 @@ void gg_keeper_start(spank_t spank, const struct gg_keeper_plan *plan)
         close(keeper.stop);
 }
 
+void gg_keeper_dismiss(void)
+{
+    if (!keeper.is_running || keeper.is_dismissed)
+        return;
+    keeper.is_dismissed = true;
+    /* The thread ends, and the kernel then kills the meter. */
+    eventfd_write(keeper.stop, 1);
+    gg_meter_process_await(&keeper.meter);
+}
+
 void gg_keeper_stop(void)
 {
     if (!keeper.is_running)
         return;
+    gg_keeper_dismiss();
     keeper.is_running = false;
-    eventfd_write(keeper.stop, 1);
     pthread_join(keeper.thread, NULL);
     close(keeper.stop);
     gg_meter_process_end(&keeper.meter);
+    gg_meter_cgroups_remove(keeper.cgroups);
+    free(keeper.cgroups);
     gg_job_file_drop_role(keeper.plan.file, GG_ROLE_METER);
     gg_meter_user_free(&keeper.user);
 }

@@ -19,5 +19,10 @@ struct gg_keeper_plan {
 };
 
 void gg_keeper_start(spank_t spank, const struct gg_keeper_plan *plan);
-/* Ends the thread and the meter. Call it from slurmstepd's main thread, which alone reaps. */
+/*
+ * Ends the meter, so that Slurm finds the step's cgroups empty. It also works in the clone of
+ * slurmstepd that runs a hook under contain_spank, which can neither join nor reap.
+ */
+void gg_keeper_dismiss(void);
+/* The same, and then clears up. Call it from slurmstepd's main thread, which alone reaps. */
 void gg_keeper_stop(void);

@@ -98,7 +98,7 @@ bool gg_meter_process_start(const struct gg_meter_user *user, int word_count, ch
     int ends[2];
     if (meter->socket >= 0)
         close(meter->socket);
-    *meter = (struct gg_meter_process){.socket = -1};
+    meter->socket = -1;
     char **argv = calloc((size_t)word_count + 4, sizeof *argv);
     if (argv && gg_find_command(command) &&
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
@@ -112,13 +112,22 @@ bool gg_meter_process_start(const struct gg_meter_user *user, int word_count, ch
         if (child == 0)
             become_meter(user, ends[1], argv, parent);
         close(ends[1]);
+        meter->pid = child;
         if (child > 0)
-            *meter = (struct gg_meter_process){child, ends[0]};
+            meter->socket = ends[0];
         else
             close(ends[0]);
     }
     free(argv);
     return meter->socket >= 0;
+}
+
+void gg_meter_process_await(const struct gg_meter_process *meter)
+{
+    /* The sampler holds the socket too, so it hangs up when the last GPU is closed. */
+    struct pollfd hangup = {.fd = meter->socket};
+    if (hangup.fd >= 0)
+        poll(&hangup, 1, CLOSING_MS);
 }
 
 void gg_meter_process_end(struct gg_meter_process *meter)
@@ -132,9 +141,6 @@ void gg_meter_process_end(struct gg_meter_process *meter)
         kill(meter->pid, SIGKILL);
         kill(-meter->pid, SIGKILL);
     }
-    /* The sampler holds the socket too, so it hangs up when the last GPU is closed. */
-    struct pollfd hangup = {.fd = meter->socket};
-    poll(&hangup, 1, CLOSING_MS);
     close(meter->socket);
     if (is_child)
         waitpid(meter->pid, NULL, WNOHANG);

@@ -18,10 +18,12 @@ void gg_meter_user_free(struct gg_meter_user *user);
 
 struct gg_meter_process {
     pid_t pid;
-    int socket; /* -1 if there is no process */
+    _Atomic int socket; /* -1 if there is no process */
 };
 /* The meter is killed when the calling thread ends. An earlier one's socket is closed. */
 bool gg_meter_process_start(const struct gg_meter_user *user, int word_count, char **words,
                             struct gg_meter_process *meter);
-/* Kills its process group, and waits a moment for the GPUs to be closed. */
+/* Waits a moment for it to end and for the GPUs to be closed. Any thread may call this. */
+void gg_meter_process_await(const struct gg_meter_process *meter);
+/* Kills what is left of its process group, and does not wait. */
 void gg_meter_process_end(struct gg_meter_process *meter);

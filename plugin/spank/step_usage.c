@@ -151,8 +151,10 @@ void gg_step_usage_task_ends(spank_t spank)
         return;
     if (gg_this_step()->kind == GG_STEP_SRUN)
         spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks);
-    if (++usage.ended_tasks != tasks ||
-        (!usage.lasts_whole_job && gg_job_file_has_other(usage.file, GG_ROLE_SCRIPT)))
+    if (++usage.ended_tasks != tasks)
+        return;
+    gg_keeper_dismiss();
+    if (!usage.lasts_whole_job && gg_job_file_has_other(usage.file, GG_ROLE_SCRIPT))
         return;
     struct gg_usage_record *record = read_record();
     /* An older record is from an earlier step, or from before the job was requeued. */

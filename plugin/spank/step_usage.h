@@ -8,7 +8,7 @@
 /* `words` are those of the plugstack.conf line. */
 void gg_step_usage_starts(spank_t spank, const struct gg_settings *settings, int word_count,
                           char **words);
-/* After the step's last task on this node, it prints the summary, if there is waste. */
+/* After the step's last task on this node, it ends the meter and prints any summary. */
 void gg_step_usage_task_ends(spank_t spank);
 void gg_step_usage_ends(const struct gg_settings *settings);
 
