@@ -53,6 +53,8 @@ static void become_sampler(const struct gg_meter *meter, int socket, pid_t stepd
     orders.gpu_count = meter->record.history.gpu_count;
     orders.is_share = meter->record.history.is_share;
     orders.interval_ms = meter->record.interval_ms;
+    struct gg_policy policy = gg_meter_policy(meter);
+    orders.first_sample_ms = gg_first_sample_ms(&policy);
     place_gpus(meter, &orders);
     gg_sampler_serve(GG_METER_FD + 1, &orders);
     _exit(0);

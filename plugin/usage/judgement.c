@@ -22,9 +22,11 @@ static bool may_be_the_jobs(const struct gg_gpu_reading *reading, const struct g
 }
 
 static struct gg_gpu_judgement judge_without_load(const struct gg_gpu_reading *reading,
-                                                  const struct gg_job_activity *job)
+                                                  const struct gg_job_activity *job, bool is_share)
 {
-    if (!reading->lists_processes || may_be_the_jobs(reading, job))
+    /* On a GPU of the job's own, a stranger may work for it, as Docker's processes do. */
+    bool has_stranger = reading->had_other_client || reading->had_unknown_client;
+    if (!reading->lists_processes || may_be_the_jobs(reading, job) || (has_stranger && !is_share))
         return unmeasured(GG_OBSTACLE_NO_LOAD_FIGURE);
     return idle;
 }
@@ -36,8 +38,8 @@ static struct gg_gpu_judgement judge_busy_share(const struct gg_gpu_reading *rea
         return working(reading->own_percent);
     if (!reading->lists_processes)
         return job->may_have_runtime ? unmeasured(GG_OBSTACLE_SHARED) : idle;
-    bool is_accounted_for =
-        reading->own_percent == 0 && !reading->has_mps_server && !reading->had_unknown_client;
+    bool is_accounted_for = reading->had_other_work && !reading->had_faint_work &&
+                            !reading->has_mps_server && !reading->had_unknown_client;
     return !is_accounted_for && may_be_the_jobs(reading, job) ? unmeasured(GG_OBSTACLE_SHARED)
                                                               : idle;
 }
@@ -50,7 +52,7 @@ struct gg_gpu_judgement gg_judge_reading(const struct gg_gpu_reading *reading,
         return unmeasured(reading->obstacle < GG_OBSTACLE_COUNT ? reading->obstacle
                                                                 : GG_OBSTACLE_DRIVER_ERROR);
     if (reading->percent < 0)
-        judgement = judge_without_load(reading, job);
+        judgement = judge_without_load(reading, job, is_share);
     else if (reading->had_work)
         judgement = is_share ? judge_busy_share(reading, job) : working(reading->percent);
     /* Slurm and CUDA may number the GPUs differently, and then this is not the job's GPU at all. */

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LIBRARY "libnvidia-ml.so.1"
@@ -23,10 +24,21 @@ enum { MOST_CLIENTS = 256, MOST_SAMPLES = 1024 };
 static struct {
     GG_NVML_CALLS(AS_MEMBER)
 } nvml;
+/* What the driver remembers from before this may be the work of the job before. */
+static unsigned long long first_sample_begins_us;
+
+/* NVML's histories go by the wall clock. */
+static unsigned long long now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (unsigned long long)now.tv_sec * 1000000 + (unsigned long long)now.tv_nsec / 1000;
+}
 
 static enum gg_obstacle start(const char *path)
 {
-    void *library = dlopen(path, RTLD_NOW);
+    /* NVIDIA's mock of the library has symbols that nothing defines. */
+    void *library = dlopen(path, RTLD_LAZY);
     if (!library)
         return GG_OBSTACLE_NO_LIBRARY;
     GG_NVML_CALLS(RESOLVE)
@@ -46,6 +58,7 @@ static void adopt(struct gg_span environment)
 
 enum gg_obstacle gg_nvml_load(const struct gg_processes *processes)
 {
+    first_sample_begins_us = now_us() - 1000ULL * processes->orders->first_sample_ms;
     struct gg_proc_file environment = gg_read_proc(gg_processes_first(processes), "environ");
     adopt(environment.text);
     enum gg_obstacle obstacle = start(LIBRARY);
@@ -73,6 +86,14 @@ static int find_nth_reachable(unsigned nth, void **handle)
         error = refusal == GG_NVML_NO_PERMISSION ? 0 : refusal;
     }
     return error ? error : GG_NVML_NOT_FOUND;
+}
+
+/* A wrong time from the driver, or a clock that was set back, must not hide all later work. */
+static unsigned long long not_in_future(unsigned long long *time_us)
+{
+    unsigned long long limit_us = now_us();
+    *time_us = *time_us < limit_us ? *time_us : limit_us;
+    return *time_us;
 }
 
 static bool open_gpu(const struct gg_gpu_place *place, struct gg_watched_gpu *gpu)
@@ -111,20 +132,21 @@ static int recall_load(struct gg_watched_gpu *gpu, int engine, unsigned long lon
     static struct gg_nvml_load_sample samples[MOST_SAMPLES];
     unsigned count = MOST_SAMPLES;
     int type = GG_NVML_UNSIGNED_VALUE;
-    unsigned long long since_us = *seen_until_us;
+    unsigned long long since_us = not_in_future(seen_until_us);
     if (ASK(nvmlDeviceGetSamples, gpu->handle, engine, since_us, &type, &count, samples) ||
         type != GG_NVML_UNSIGNED_VALUE)
         return -1;
     unsigned sum = 0;
     unsigned fresh = 0;
     for (unsigned i = 0; i < count && i < MOST_SAMPLES; i++) {
-        if (samples[i].time_us <= since_us)
+        if (*seen_until_us < samples[i].time_us)
+            *seen_until_us = samples[i].time_us;
+        if (samples[i].time_us <= since_us || samples[i].time_us < gpu->begins_us)
             continue;
         sum += samples[i].value.percent < 100 ? samples[i].value.percent : 100;
         fresh++;
-        if (*seen_until_us < samples[i].time_us)
-            *seen_until_us = samples[i].time_us;
     }
+    not_in_future(seen_until_us);
     return fresh ? (int)((sum + fresh - 1) / fresh) : -1;
 }
 
@@ -171,10 +193,13 @@ static bool is_mps_server(uint32_t pid)
 }
 
 /* Notes whose process `pid` is, and returns it if it is the job's. */
-static const struct gg_member *identify(const struct gg_processes *processes, uint32_t pid,
+static const struct gg_member *identify(struct gg_processes *processes, uint32_t pid,
                                         struct gg_gpu_reading *reading)
 {
     const struct gg_known_process *known = gg_processes_find(processes, pid);
+    bool is_server = !(known && known->member) && is_mps_server(pid);
+    if (!is_server)
+        gg_processes_consider_client(processes, pid);
     if (known && known->member) {
         reading->had_own_client = true;
         return known->member;
@@ -184,7 +209,7 @@ static const struct gg_member *identify(const struct gg_processes *processes, ui
         reading->had_other_client = true;
     else
         reading->had_unknown_client = true;
-    reading->has_mps_server |= is_mps_server(pid);
+    reading->has_mps_server |= is_server;
     return NULL;
 }
 
@@ -205,7 +230,7 @@ static void add_client(const struct gg_member *member, const struct gg_nvml_proc
     clients->memory_mib += mib;
 }
 
-static void read_clients(const struct gg_processes *processes, struct gg_watched_gpu *gpu)
+static void read_clients(struct gg_processes *processes, struct gg_watched_gpu *gpu)
 {
     enum { COMPUTE, GRAPHICS, MPS };
     /* Twice the room that NVML is told of: one driver series wrote larger records. */
@@ -230,36 +255,58 @@ static void read_clients(const struct gg_processes *processes, struct gg_watched
     }
 }
 
-static void read_own_load(const struct gg_processes *processes, struct gg_watched_gpu *gpu)
+static void add_process_load(struct gg_processes *processes,
+                             const struct gg_nvml_process_load *load,
+                             struct gg_gpu_reading *reading)
+{
+    if (!load->cores && !load->memory && !load->encoder && !load->decoder) {
+        const struct gg_known_process *known = gg_processes_find(processes, load->pid);
+        reading->had_faint_work |= known && known->member;
+        return;
+    }
+    int32_t percent = load->cores > 100 ? 100 : (int32_t)load->cores + !load->cores;
+    reading->had_work = true;
+    if (!identify(processes, load->pid, reading))
+        reading->had_other_work = true;
+    else if (reading->own_percent < percent)
+        reading->own_percent = percent;
+}
+
+static void read_own_load(struct gg_processes *processes, struct gg_watched_gpu *gpu)
 {
     static struct gg_nvml_process_load loads[MOST_SAMPLES];
     struct gg_gpu_reading *reading = &gpu->reading;
     unsigned count = MOST_SAMPLES;
-    int error = ASK(nvmlDeviceGetProcessUtilization, gpu->handle, loads, &count,
-                    gpu->processes_seen_until_us);
+    unsigned long long since_us = not_in_future(&gpu->processes_seen_until_us);
+    /* Some drivers count more entries than they write. */
+    memset(loads, 0, sizeof loads);
+    int error = ASK(nvmlDeviceGetProcessUtilization, gpu->handle, loads, &count, since_us);
     if (error && error != GG_NVML_NOT_FOUND)
         return;
     if (reading->own_percent < 0)
         reading->own_percent = 0;
     for (unsigned i = 0; !error && i < count && i < MOST_SAMPLES; i++) {
-        const struct gg_nvml_process_load *load = &loads[i];
-        bool has_work = load->cores || load->memory || load->encoder || load->decoder;
-        int32_t percent = load->cores > 100 ? 100 : (int32_t)load->cores + !load->cores;
-        if (gpu->processes_seen_until_us < load->time_us)
-            gpu->processes_seen_until_us = load->time_us;
-        reading->had_work |= has_work;
-        if (has_work && identify(processes, load->pid, reading) && reading->own_percent < percent)
-            reading->own_percent = percent;
+        if (gpu->processes_seen_until_us < loads[i].time_us)
+            gpu->processes_seen_until_us = loads[i].time_us;
+        if (loads[i].pid && loads[i].time_us >= gpu->begins_us)
+            add_process_load(processes, &loads[i], reading);
     }
+    not_in_future(&gpu->processes_seen_until_us);
 }
 
-void gg_nvml_look(const struct gg_gpu_place *place, const struct gg_processes *processes,
+void gg_nvml_look(const struct gg_gpu_place *place, struct gg_processes *processes,
                   struct gg_watched_gpu *gpu)
 {
-    if (!gpu->is_open && !open_gpu(place, gpu))
+    bool is_first_look = !gpu->is_open;
+    if (is_first_look && !open_gpu(place, gpu))
+        return;
+    gpu->begins_us = is_first_look ? first_sample_begins_us : 0;
+    read_clients(processes, gpu);
+    /* An instance has no load figures, and its handle may give any error for them. */
+    if (gg_span_find(gg_span(place->uuid), "MIG-") == 0)
         return;
     read_load(gpu);
-    read_clients(processes, gpu);
-    if (processes->orders->is_share || !gpu->reading.had_work)
+    /* At first, only this tells a program that has ended from the driver's clearing of memory. */
+    if (is_first_look || processes->orders->is_share || !gpu->reading.had_work)
         read_own_load(processes, gpu);
 }

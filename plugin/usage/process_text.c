@@ -97,6 +97,14 @@ struct gg_process_libraries gg_process_libraries_parse(struct gg_span maps)
     return libraries;
 }
 
+/* From Slurm 26.05, the name is no longer the job's id. */
+struct gg_span gg_job_cgroup_name(struct gg_span cgroups)
+{
+    long step = gg_span_find(cgroups, "/step_");
+    const char *start = step > 0 ? memrchr(cgroups.at, '/', (size_t)step) : NULL;
+    return start ? (struct gg_span){start, (size_t)(cgroups.at + step + 1 - start)} : gg_span("");
+}
+
 bool gg_freezer_file(struct gg_span cgroups, struct gg_text *path)
 {
     struct gg_span unified = {0};

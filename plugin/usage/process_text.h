@@ -29,6 +29,9 @@ struct gg_process_libraries {
 };
 struct gg_process_libraries gg_process_libraries_parse(struct gg_span maps);
 
+/* The name of the job's cgroup between slashes, such as /job_7/. Empty outside a step's cgroup. */
+struct gg_span gg_job_cgroup_name(struct gg_span cgroups);
+
 /* The file that says whether a process is frozen. False if `cgroups` names no freezer. */
 bool gg_freezer_file(struct gg_span cgroups, struct gg_text *path);
 bool gg_freezer_says_frozen(struct gg_span state);

@@ -45,19 +45,53 @@ static bool is_this_users(uint32_t pid)
     return stat(path, &status) == 0 && status.st_uid == getuid();
 }
 
-static bool is_marked(const struct gg_sampler_orders *orders, uint32_t pid,
+static void find_job_cgroup(struct gg_processes *processes)
+{
+    struct gg_proc_file cgroups = gg_read_proc((uint32_t)getpid(), "cgroup");
+    struct gg_span name = gg_job_cgroup_name(cgroups.text);
+    if (!name.length || !gg_span_copy(name, processes->job_cgroup, sizeof processes->job_cgroup))
+        gg_format(processes->job_cgroup, sizeof processes->job_cgroup, "/job_%u/",
+                  processes->orders->job);
+    free(cgroups.data);
+}
+
+enum owner { NO_JOB, THIS_JOB, ANOTHER_JOB };
+
+static enum owner owner_by_cgroup(const struct gg_processes *processes, uint32_t pid)
+{
+    struct gg_proc_file cgroups = gg_read_proc(pid, "cgroup");
+    enum owner owner = gg_job_cgroup_name(cgroups.text).length ? ANOTHER_JOB : NO_JOB;
+    if (gg_span_find(cgroups.text, processes->job_cgroup) >= 0)
+        owner = THIS_JOB;
+    free(cgroups.data);
+    return owner;
+}
+
+static enum owner owner_by_variable(const struct gg_processes *processes,
+                                    struct gg_span environment)
+{
+    uint64_t job;
+    if (!gg_span_number(gg_span(gg_variable_in(environment, "SLURM_JOB_ID")), UINT32_MAX, &job))
+        return NO_JOB;
+    return job == processes->orders->job ? THIS_JOB : ANOTHER_JOB;
+}
+
+static bool is_marked(const struct gg_processes *processes, uint32_t pid,
                       struct gg_span environment)
 {
-    uint64_t job = 0;
-    gg_span_number(gg_span(gg_variable_in(environment, "SLURM_JOB_ID")), UINT32_MAX, &job);
-    if (job == orders->job)
-        return gg_span_is(gg_span(gg_variable_in(environment, "SLURMD_NODENAME")), orders->node);
-    char part[32];
-    gg_format(part, sizeof part, "/job_%u/", orders->job);
-    struct gg_proc_file cgroups = gg_read_proc(pid, "cgroup");
-    bool is_in_cgroup = gg_span_find(cgroups.text, part) >= 0;
-    free(cgroups.data);
-    return is_in_cgroup;
+    if (owner_by_variable(processes, environment) == THIS_JOB)
+        return gg_span_is(gg_span(gg_variable_in(environment, "SLURMD_NODENAME")),
+                          processes->orders->node);
+    return owner_by_cgroup(processes, pid) == THIS_JOB;
+}
+
+static struct gg_member *new_member(struct gg_process_status status, struct gg_span environment)
+{
+    struct gg_member *member = malloc(sizeof *member);
+    if (member)
+        *member = (struct gg_member){.status = status,
+                                     .settings = gg_process_settings_parse(environment)};
+    return member;
 }
 
 static bool is_slurms_or_ours(const struct gg_sampler_orders *orders,
@@ -92,13 +126,25 @@ static struct gg_member *admit(const struct gg_processes *processes, uint32_t pi
     struct gg_proc_file environment = gg_read_proc(pid, "environ");
     struct gg_member *member = NULL;
     if (status.parent == (uint32_t)orders->stepd || (parent && parent->member) ||
-        is_marked(orders, pid, environment.text))
-        member = malloc(sizeof *member);
-    if (member)
-        *member = (struct gg_member){.status = status,
-                                     .settings = gg_process_settings_parse(environment.text)};
+        is_marked(processes, pid, environment.text))
+        member = new_member(status, environment.text);
     free(environment.data);
     return member;
+}
+
+void gg_processes_consider_client(struct gg_processes *processes, uint32_t pid)
+{
+    const struct gg_known_process *known = gg_processes_find(processes, pid);
+    struct gg_process_status status;
+    if (!known || known->member || !read_status(pid, &status))
+        return;
+    enum owner owner = owner_by_cgroup(processes, pid);
+    if (owner == ANOTHER_JOB || (owner == NO_JOB && !is_this_users(pid)))
+        return;
+    struct gg_proc_file environment = gg_read_proc(pid, "environ");
+    if (owner == THIS_JOB || owner_by_variable(processes, environment.text) != ANOTHER_JOB)
+        processes->items[known - processes->items].member = new_member(status, environment.text);
+    free(environment.data);
 }
 
 static void refresh(struct gg_known_process *process)
@@ -160,7 +206,8 @@ static void list_pids(struct gg_processes *processes)
 
 void gg_processes_scan(struct gg_processes *processes)
 {
-    processes->scans++;
+    if (!processes->scans++)
+        find_job_cgroup(processes);
     list_pids(processes);
     for (size_t i = 0; i < processes->count; i++) {
         struct gg_known_process *process = &processes->items[i];

@@ -23,11 +23,17 @@ struct gg_processes {
         uint32_t looks;
         struct gg_member *member; /* NULL if it is not the job's */
     } * items;                    /* in the order of their pids */
+    char job_cgroup[64];
     uint64_t scans;
     uint64_t cpu_ticks;
 };
 
 void gg_processes_scan(struct gg_processes *processes);
+/*
+ * Looks again at a process that the driver names. It counts as the job's if it is in the job's
+ * cgroup under any user, or if it is this user's and belongs to no other job, as after ssh.
+ */
+void gg_processes_consider_client(struct gg_processes *processes, uint32_t pid);
 /* Reads the libraries of a few processes: those of all could cost more than the rest together. */
 void gg_processes_examine(struct gg_processes *processes);
 /* `own_minors` are those of the job's NVIDIA GPUs, or 0 if they are not all known. */

@@ -14,6 +14,7 @@ struct gg_watched_gpu {
     uint64_t minor_mask;                 /* 0 if the driver does not say */
     unsigned long long seen_until_us[3]; /* of the cores, the encoder and the decoder */
     unsigned long long processes_seen_until_us;
+    unsigned long long begins_us; /* in the first look, older history does not count */
 };
 
 static inline void gg_watched_gpu_add_load(struct gg_watched_gpu *gpu, unsigned percent)
@@ -25,7 +26,7 @@ static inline void gg_watched_gpu_add_load(struct gg_watched_gpu *gpu, unsigned 
 
 /* The system's NVML, or else one that the job's library path leads to. Returns an obstacle. */
 enum gg_obstacle gg_nvml_load(const struct gg_processes *processes);
-void gg_nvml_look(const struct gg_gpu_place *place, const struct gg_processes *processes,
+void gg_nvml_look(const struct gg_gpu_place *place, struct gg_processes *processes,
                   struct gg_watched_gpu *gpu);
 
 /* `root` is "". */

@@ -1,10 +1,11 @@
 """Measuring on shared GPUs, MIG, AMD's GPUs, under cgroups, and with a driver that fails."""
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from cluster import DIR, NVIDIA_FILES, RELEASE, allocate, must, needs_root, settings, state, wait_for
+from cluster import DIR, NVIDIA_FILES, RELEASE, allocate, finish, must, needs_root, script, settings, start, state, stepds, wait_for
 from measured import ON_GPU1, WAIT, Job, await_usage, events
 
 pytestmark = pytest.mark.usefixtures("standin_work")
@@ -29,6 +30,34 @@ def test_a_neighbours_work_is_not_the_jobs(name, count, request_count, reconfigu
     assert "does not say which job" in blind.await_seconds(4)["gpus"][0]["why_unmeasured"]
     assert "held a share of a GPU" in idle.stop() and (busy.stop(), blind.stop()) == ("", "")
     assert [event["shared"] for event in events(syslog(), "gpu-usage")] == ["yes"] * 3
+
+
+def test_a_share_that_works_is_never_idle(reconfigure):
+    reconfigure(replace=[("GresTypes=gpu", "GresTypes=gpu,shard"), ("gpu:v100:2", "gpu:v100:1,shard:4"),
+                         ("gpu[0-1]\n", "gpu0\nNodeName=gpu2 Name=shard Count=4\n")])
+    flags = "-p gpu -w gpu2 --gres=shard:1"
+    jobs = [Job(flags, "standin-work 0 20 stop", STANDIN_LOAD=load) for load in ("nameless", "future")]
+    assert [states(job.await_seconds(4)) for job in jobs] == [["unmeasured"], ["working"]]
+    assert [job.stop() for job in jobs] == ["", ""]
+
+    # This work is outside the job, as after ssh on a site that does not adopt sessions.
+    os.unlink("stop")
+    job, work = Job(flags), start("standin-work 0 20 stop", SLURMD_NODENAME="gpu2")
+    await_usage(job.id, lambda usage: states(usage) == ["working"])
+    job.stop()
+    finish(work)
+
+
+def test_the_drivers_memory_of_the_job_before_is_not_work():
+    must("touch -d '1 second ago' gpu1.0.past")
+    job = Job(f"{ON_GPU1} -G1")
+    assert "ever opened CUDA" in job.await_code("gpus-idle") and "did not use it" in job.stop()
+
+
+def test_a_program_that_ends_before_the_first_sample_has_worked():
+    settings("idle_after=40s")
+    job = Job(f"{ON_GPU1} -G1", "sleep 2; touch gpu1.0.past", WAIT)
+    await_usage(job.id, lambda usage: usage["gpus"][0]["has_worked"])
 
 
 def test_without_a_load_figure_only_a_gpu_that_nobody_opened_is_idle():
@@ -131,3 +160,17 @@ def test_the_extern_step_measures_between_an_allocations_steps(cgroup_site, sysl
     lines = []
     wait_for(lambda: lines.extend(syslog()) or not must("squeue -h"))
     assert len(events(lines + syslog(), "gpu-usage")) == 1
+
+
+@needs_root
+@needs_cgroups
+@pytest.mark.parametrize("client", [
+    "sbatch {job}", "srun {job}", "salloc {job} sh -c 'until gpuguard usage | grep -q held; do sleep 0.2; done; srun $0'"],
+    ids=["batch", "step", "extern"])
+def test_the_meter_does_not_keep_slurm_from_removing_a_cgroup(client, cgroup_site):
+    name = script("until gpuguard usage | grep -q busy; do sleep 0.2; done", "cp /proc/self/cgroup cgroups")
+    Path(name).chmod(0o755)
+    must(client.format(job=f"{ON_GPU1} -G1") + f" ./{name}")
+    wait_for(lambda: not must("squeue -h") and not stepds())
+    folders = re.findall(r"(?m)^\d+:(\w+):(.*/job_\d+)/", Path("cgroups").read_text())
+    assert len(folders) > 1 and [folder for folder in folders if Path("/sys/fs/cgroup/%s%s" % folder).exists()] == []

@@ -2,8 +2,10 @@
  * What the stand-in's NVML says of each GPU's load. STANDIN_WORK names a folder in which a process
  * claims a GPU with a file NODE.GPU.PID that holds "PERCENT MIB". The claim ends with the process.
  * Touching NODE.GPU.burst there is a moment of work, which only the driver's history shows.
+ * NODE.GPU.past is the same, by a process that has ended and that the driver still remembers.
  *
- *   STANDIN_LOAD   none: no load figures, as under MIG; instant: no history; whole: none by process
+ *   STANDIN_LOAD   none: no load figures, as under MIG; instant: no history; whole: none by
+ * process; nameless: the history by process stays empty; future: its first time is wrong
  *   STANDIN_STALL  hang or crash, at the first reading of the load
  */
 #include "standin.h"
@@ -17,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_CLAIMS = 16 };
+enum { MOST_CLAIMS = 16, INVALID_ARGUMENT = 2, ENDED_PID = 4194000 };
 
 static int is_set_to(const char *name, const char *value)
 {
@@ -84,6 +86,17 @@ static unsigned long long now_us(void)
     return microseconds(now);
 }
 
+/* 0 unless the file was touched after `since_us`. */
+static unsigned long long past_work_us(void *device, unsigned long long since_us)
+{
+    char path[4096];
+    struct stat past;
+    name_file(device, "past", path);
+    return stat(path, &past) == 0 && microseconds(past.st_mtim) > since_us
+               ? microseconds(past.st_mtim)
+               : 0;
+}
+
 int nvmlDeviceGetHandleByUUID(const char *uuid, void **device)
 {
     /* An instance has a handle of its own, under which it is claimed as if it were that GPU. */
@@ -110,6 +123,8 @@ int nvmlDeviceGetUtilizationRates(void *device, struct gg_nvml_rates *rates)
     if (is_set_to("STANDIN_STALL", "crash"))
         __builtin_trap();
     *rates = (struct gg_nvml_rates){.gpu = load_of(device)};
+    if (standin_knob("STANDIN_MIG")[0])
+        return INVALID_ARGUMENT;
     return has_load_figures() ? 0 : GG_NVML_NOT_SUPPORTED;
 }
 
@@ -126,6 +141,9 @@ int nvmlDeviceGetSamples(void *device, int engine, unsigned long long since_us, 
     name_file(device, "burst", path);
     *type = GG_NVML_UNSIGNED_VALUE;
     *count = 0;
+    unsigned long long past_us = past_work_us(device, since_us);
+    if (past_us)
+        samples[(*count)++] = (struct gg_nvml_load_sample){past_us, {.percent = 90}};
     if (stat(path, &burst) == 0 && microseconds(burst.st_mtim) + SLACK_US > since_us)
         samples[(*count)++] = (struct gg_nvml_load_sample){now_us(), {.percent = 5}};
     samples[(*count)++] = (struct gg_nvml_load_sample){now_us(), {.percent = load_of(device)}};
@@ -136,10 +154,18 @@ int nvmlDeviceGetProcessUtilization(void *device, struct gg_nvml_process_load *l
                                     unsigned *count, unsigned long long since_us)
 {
     struct standin_claim claims[MOST_CLAIMS];
-    (void)since_us;
+    static int calls;
     if (!has_load_figures() || is_set_to("STANDIN_LOAD", "whole"))
         return GG_NVML_NOT_SUPPORTED;
     *count = 0;
+    if (is_set_to("STANDIN_LOAD", "nameless") || since_us > now_us())
+        return GG_NVML_NOT_FOUND;
+    if (is_set_to("STANDIN_LOAD", "future") && !calls++)
+        loads[(*count)++] = (struct gg_nvml_process_load){.time_us = 2 * now_us()};
+    unsigned long long past_us = past_work_us(device, since_us);
+    if (past_us)
+        loads[(*count)++] =
+            (struct gg_nvml_process_load){.pid = ENDED_PID, .time_us = past_us, .cores = 90};
     for (unsigned i = standin_claims(device, claims, MOST_CLAIMS); i--;)
         if (claims[i].percent)
             loads[(*count)++] = (struct gg_nvml_process_load){

@@ -77,6 +77,7 @@ int main(void)
     static struct gg_sampler_orders orders = {.node = "",
                                               .gpu_count = 1,
                                               .interval_ms = INTERVAL_MS,
+                                              .first_sample_ms = INTERVAL_MS,
                                               .places = {{.kind = GG_PLACE_NTH_REACHABLE}}};
     int ends[2];
     orders.stepd = getppid();

@@ -43,6 +43,8 @@ struct gg_gpu_reading {
     int32_t percent;     /* the whole GPU's mean load; -1 if the driver has none, as under MIG */
     int32_t own_percent; /* that of the job's processes; -1 if the driver cannot tell */
     bool had_work;       /* at any moment, by anyone */
+    bool had_other_work; /* the driver named a process of another job for it */
+    bool had_faint_work; /* it named one of the job's, with a load that rounds to 0 */
     bool lists_processes;
     bool had_own_client;
     bool had_unknown_client; /* a process that has ended, or that /proc does not show */

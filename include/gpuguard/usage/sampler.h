@@ -13,6 +13,7 @@ struct gg_sampler_orders {
     unsigned gpu_count;
     bool is_share;
     unsigned interval_ms;
+    unsigned first_sample_ms; /* how far back the first sample looks */
     struct gg_gpu_place places[GG_USAGE_MAX_GPUS];
 };
 
