@@ -27,6 +27,7 @@ struct gg_step_search {
     unsigned misses; /* in a row, of a step for an srun that was seen */
     unsigned steps_seen;
     uint64_t srun_key;
+    uint64_t checked_at_ms; /* the watched time at the last question that no srun caused */
     struct gg_stepless_nodes nodes;
 };
 

@@ -8,15 +8,32 @@
 
 #include <sys/socket.h>
 
-enum { MOST_STEP_QUESTIONS = 20, MOST_MISSES = 3, TIME_TO_READ_US = 1000000 };
+enum { MOST_STEP_QUESTIONS = 32, MOST_MISSES = 3, TIME_TO_READ_US = 1000000 };
+
+static bool has_same_nodes(const struct gg_meter *meter)
+{
+    struct gg_running_job now;
+    return gg_controller_running_job(meter->orders.job, meter->node, &now) &&
+           now.node_count == meter->record.node_count;
+}
 
 void gg_meter_search_steps(struct gg_meter *meter, const struct gg_job_activity *activity)
 {
     struct gg_step_search *search = &meter->search;
-    if (search->is_given_up || !meter->wishes.has_script || meter->job.node_count < 2 ||
+    uint64_t watched_ms = meter->record.history.evidence.watched_ms;
+    /* A step may start late or from outside, and a job may give nodes back. No srun shows that. */
+    bool is_due =
+        watched_ms >= gg_meter_rules(meter).after_ms && watched_ms >= 2 * search->checked_at_ms;
+    if (search->is_given_up || !meter->wishes.has_script || meter->record.node_count < 2 ||
         meter->job.is_heterogeneous ||
-        (search->questions && activity->srun_key == search->srun_key))
+        (search->questions && activity->srun_key == search->srun_key && !is_due))
         return;
+    if (is_due) {
+        search->checked_at_ms = watched_ms;
+        search->is_given_up = !has_same_nodes(meter);
+        if (search->is_given_up)
+            return;
+    }
     int steps = gg_controller_strike_step_nodes(meter->orders.job, meter->node, &search->nodes);
     /* An srun may be just starting, or waiting for its resources. */
     search->misses = activity->srun_key && !steps ? search->misses + 1 : 0;
@@ -55,12 +72,14 @@ static void prepare_wording(const struct gg_meter *meter, struct wording *wordin
         .gpu_type = gg_escaped(meter->job.gpu_type),
         .stepless = gg_escaped(meter->search.nodes.names),
         .job = {.id = meter->job.name,
+                .number = meter->orders.job,
                 .node = wording->node.text,
                 .node_count = meter->job.node_count,
                 .cpus = meter->record.history.evidence.cpus,
                 .gpu_type = meter->job.gpu_type[0] ? wording->gpu_type.text : NULL,
                 .stepless_nodes = has_stepless ? wording->stepless.text : NULL,
                 .stepless_count = has_stepless ? meter->search.nodes.count : 0,
+                .has_whole_node = meter->job.has_extra_gpus,
                 .sees_end = meter->wishes.sees_end,
                 .is_ended = meter->record.is_ended,
                 .policy = &wording->policy},
@@ -129,12 +148,13 @@ static uint64_t others_idle_ms(const struct gg_meter *meter)
     return least_ms;
 }
 
-/* The job may have been suspended, or moved to another account, since the meter started. */
+/* The job may have been suspended, made smaller or moved to another account, since the meter
+ * started. */
 static bool may_be_ended_now(struct gg_meter *meter)
 {
     struct gg_running_job now;
     if (!gg_controller_running_job(meter->orders.job, meter->node, &now) || !now.is_running ||
-        now.start != meter->job.start || now.node_count != meter->job.node_count)
+        now.start != meter->job.start || now.node_rank != 0)
         return false;
     meter->job = now;
     gg_meter_find_exemption(meter);

@@ -6,20 +6,30 @@
 #include <signal.h>
 #include <string.h>
 
-struct gg_span gg_requested_gpu_type(const char *tres)
+struct gg_requested_gpus gg_requested_gpus_parse(const char *tres)
 {
-    for (struct gg_span rest = gg_span(tres), item, type; gg_span_next(&rest, ',', &item);) {
-        uint64_t count;
+    struct gg_requested_gpus gpus = {.type = gg_span("")};
+    for (struct gg_span rest = gg_span(tres), item; gg_span_next(&rest, ',', &item);) {
+        struct gg_span name;
+        struct gg_span type = gg_span("");
+        uint64_t count = 1;
         if (!gg_span_skip(&item, "gres:"))
             gg_span_skip(&item, "gres/");
-        if (!gg_span_skip(&item, "gpu:") || !gg_span_next(&item, '=', &type))
+        /* The count follows an equals sign or a colon, or is left out. */
+        struct gg_span parts;
+        gg_span_next(&item, '=', &parts);
+        if (!gg_span_next(&parts, ':', &name) || !gg_span_is(name, "gpu"))
             continue;
-        item = type;
-        if (gg_span_next(&item, ':', &type) &&
-            (item.at || !gg_span_number(type, UINT32_MAX, &count)))
-            return type;
+        gg_span_next(&parts, ':', &type);
+        struct gg_span number = item.at ? item : parts;
+        if (number.at)
+            gg_span_number(number, UINT32_MAX, &count);
+        else if (gg_span_number(type, UINT32_MAX, &count))
+            type = gg_span("");
+        gpus.type = gpus.type.length ? gpus.type : type;
+        gpus.count += count;
     }
-    return gg_span("");
+    return gpus;
 }
 
 static void read_request(const slurm_job_info_t *record, struct gg_running_job *job)
@@ -31,8 +41,13 @@ static void read_request(const slurm_job_info_t *record, struct gg_running_job *
     for (size_t i = 0; i < GG_COUNT(requests); i++) {
         job->asked_for_gpus |= gg_span_find(gg_span(requests[i]), "gpu") >= 0;
         if (!job->gpu_type[0])
-            gg_span_copy(gg_requested_gpu_type(requests[i]), job->gpu_type, sizeof job->gpu_type);
+            gg_span_copy(gg_requested_gpus_parse(requests[i]).type, job->gpu_type,
+                         sizeof job->gpu_type);
     }
+    uint64_t most = gg_requested_gpus_parse(record->tres_per_node).count;
+    if (!most)
+        most = gg_requested_gpus_parse(record->tres_per_job).count;
+    job->has_extra_gpus = !job->asked_for_gpus || (most && most < job->gpus.count);
 }
 
 static uint64_t run_seconds(const slurm_job_info_t *record, bool is_suspended)

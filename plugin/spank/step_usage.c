@@ -35,6 +35,10 @@ static bool add_wishes(struct gg_job_head *head, void *unused)
     struct gg_job_head before = *head;
     (void)unused;
     head->uid = usage.uid;
+    /* The steps before may be from before a requeue, when the job had other GPUs. */
+    if (!gg_job_file_has_other(usage.file, GG_ROLE_STEP))
+        *wishes = (struct gg_job_wishes){.quiet_seconds = wishes->quiet_seconds,
+                                         .has_step = wishes->has_step};
     wishes->has_step |= step->kind != GG_STEP_EXTERN;
     wishes->has_wide_step |= step->kind == GG_STEP_SRUN && step->node_count > 1;
     wishes->has_script |= step->kind == GG_STEP_BATCH || step->kind == GG_STEP_INTERACTIVE;

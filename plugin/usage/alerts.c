@@ -90,9 +90,12 @@ enum gg_limit_step gg_limit_step(const struct gg_history *history,
         history->held_ms < history->next_inquiry_at_ms ||
         idle_ms < rules->limit_ms - rules->notice_ms)
         return GG_LIMIT_NOT_NEAR;
-    if (!history->final_warning_at_ms)
+    uint64_t since_warning_ms = history->held_ms - history->final_warning_at_ms;
+    /* A warning from before the job declared a longer pause was about another end. */
+    if (!history->final_warning_at_ms ||
+        gg_history_all_idle_ms(history) < since_warning_ms + rules->limit_ms - rules->notice_ms)
         return GG_LIMIT_WARN;
-    bool had_notice = history->held_ms - history->final_warning_at_ms >= rules->notice_ms;
+    bool had_notice = since_warning_ms >= rules->notice_ms;
     return had_notice && idle_ms >= rules->limit_ms ? GG_LIMIT_END : GG_LIMIT_NOT_NEAR;
 }
 

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { CHARTS_IN_SUMMARY = 4, NODES_WITH_SUMMARY = 3 };
+enum { CHARTS_IN_SUMMARY = 4, NODES_WITH_SUMMARY = 3, HOUR_MS = 3600 * 1000 };
 
 static unsigned count_of(uint64_t mask)
 {
@@ -123,6 +123,17 @@ void gg_add_idle_warning(const struct gg_history *history, const struct gg_idle_
                   time_label(rules->limit_ms).text);
 }
 
+/* The time counts from the start of the pause, so one below the limit would change nothing. */
+static void offer_longer_pause(const struct gg_idle_rules *rules,
+                               const struct gg_job_description *job, struct gg_finding *finding)
+{
+    uint64_t hours = (2 * rules->limit_ms + HOUR_MS - 1) / HOUR_MS;
+    gg_advise(finding,
+              "To allow a pause of %" PRIu64 " h in all, run: srun --jobid=%u --overlap "
+              "--gpu-idle=%" PRIu64 "h true",
+              hours, job->number, hours);
+}
+
 void gg_add_limit_finding(const struct gg_history *history, const struct gg_idle_rules *rules,
                           const struct gg_job_description *job, enum gg_limit_step step,
                           struct gg_findings *findings)
@@ -145,9 +156,7 @@ void gg_add_limit_finding(const struct gg_history *history, const struct gg_idle
     if (step == GG_LIMIT_END)
         gg_advise(finding, "A job that needs such pauses can say so with --gpu-idle=TIME.");
     else
-        gg_advise(finding,
-                  "To allow a longer pause, run: srun --jobid=%s --overlap --gpu-idle=TIME true",
-                  job->id);
+        offer_longer_pause(rules, job, finding);
     if (job->policy->help_url)
         gg_advise(finding, "See %s", gg_escaped(job->policy->help_url).text);
 }
@@ -176,10 +185,16 @@ static void advise_on_unused(const struct gg_history *history, struct gg_waste w
         gg_advise(finding, "If the program needs no GPU on %s, ask for fewer nodes.", job->node);
     else if (!used)
         gg_advise(finding, "If the program needs no GPU, ask for none and use a CPU partition.");
+    else if (history->is_share)
+        gg_advise(finding, "Ask for a smaller share instead.");
     else
-        gg_advise(finding, "Ask for %s%s instead%s.",
+        gg_advise(finding, "%s for %s%s instead%s.",
+                  others_may_differ ? "If the other nodes use no more, ask" : "Ask",
                   job->stepless_nodes && !others_may_differ ? "--nodes=1 " : "", request.data,
                   waste.cause == GG_CAUSE_ONE_PROCESS ? ", or start one process for each GPU" : "");
+    if (job->has_whole_node)
+        gg_advise(finding, "A job that has a whole node holds all its GPUs. Leave out --exclusive, "
+                           "or use a partition that shares its nodes.");
 }
 
 static void draw_charts(const struct gg_history *history, uint64_t mask, struct gg_finding *finding)
@@ -267,6 +282,6 @@ void gg_add_summary(const struct gg_history *history, const struct gg_idle_rules
         gg_add_limit_finding(history, rules, job, GG_LIMIT_END, findings);
     else if (waste.is_worth_telling && rules->node_rank < NODES_WITH_SUMMARY)
         add_waste(history, waste, job, findings);
-    else if (job->stepless_nodes && history->held_ms >= rules->after_ms)
+    else if (job->stepless_nodes && history->evidence.watched_ms >= rules->after_ms)
         add_unused_nodes(history, job, findings);
 }

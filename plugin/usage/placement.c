@@ -50,6 +50,30 @@ static struct gg_gpu_place nth_reachable(const struct gg_placement_facts *facts,
     return (struct gg_gpu_place){.kind = GG_PLACE_NTH_REACHABLE, .number = (unsigned)position};
 }
 
+static int listed_index(const struct gg_placement_facts *facts, unsigned which)
+{
+    uint64_t listed;
+    return gg_span_number(list_entry(facts, which), GG_USAGE_MAX_GPUS - 1, &listed) ? (int)listed
+                                                                                    : -1;
+}
+
+/* The driver's number for a GPU where all the node's are within reach, or -1. */
+static int index_within_reach(const struct gg_placement_facts *facts, unsigned which)
+{
+    /* A device cgroup may still be there, and then a step's list counts from 0. */
+    if (facts->count == facts->present)
+        return (int)which;
+    /* The job's programs go by the list. */
+    if (listed_index(facts, which) >= 0)
+        return listed_index(facts, which);
+    /* Slurm's own numbers will do, unless the list shows that they are not the driver's. */
+    for (unsigned i = 0; i < facts->count && i < GG_USAGE_MAX_GPUS; i++)
+        if (listed_index(facts, i) >= 0 &&
+            listed_index(facts, i) != nth_index(facts->job_indexes, i))
+            return -1;
+    return nth_index(facts->job_indexes, which);
+}
+
 static struct gg_gpu_place place_of(const struct gg_placement_facts *facts, unsigned which)
 {
     struct gg_gpu_place place = {.kind = GG_PLACE_UUID};
@@ -64,11 +88,7 @@ static struct gg_gpu_place place_of(const struct gg_placement_facts *facts, unsi
     /* Slurm counts MIG instances among its GPUs, and NVML does not. */
     if (facts->has_mig)
         return (struct gg_gpu_place){.kind = GG_PLACE_UNKNOWN};
-    /* Where every GPU is within reach, the job's programs go by the list. */
-    uint64_t listed;
-    int index = gg_span_number(entry, GG_USAGE_MAX_GPUS - 1, &listed)
-                    ? (int)listed
-                    : nth_index(facts->job_indexes, which);
+    int index = index_within_reach(facts, which);
     if (facts->is_amd || index < 0)
         return nth_reachable(facts, index);
     return (struct gg_gpu_place){.kind = GG_PLACE_NVML_INDEX, .number = (unsigned)index};

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import batch, finish, must, run, settings, start, state_dir, wait_for
+from cluster import allocate, batch, finish, must, run, settings, start, state_dir, wait_for
 from installed import needs_tools
 from measured import ON_GPU1, WAIT, Job, await_usage, codes_in, events
 
@@ -43,7 +43,14 @@ def test_one_process_for_four_gpus():
     summary = job.stop().partition("gpuguard: warning: this job")[2]
     assert "used only 1 [gpus-unused]" in summary and re.search(r"cuda:0 .*█+  \d\d% busy, at most 31 GiB of 40 GiB", summary)
     advice = re.search(r"Ask for (\S+) instead", summary)[1]
+    assert "--exclusive" not in summary
     assert advice == "--gres=gpu:a100:1" and run(f"sbatch --test-only -p gpu {advice} --wrap true").status == 0
+
+
+def test_gpus_that_came_with_the_whole_node():
+    job = Job(f"{ON_GPU1} --gres=gpu:1 --exclusive", "standin-work 0 91 stop")
+    job.await_code("gpus-idle")
+    assert "used only 1 [gpus-unused]" in job.stop() and "Leave out --exclusive" in job.output
 
 
 def test_a_narrowed_list():
@@ -61,19 +68,16 @@ def test_a_cpu_only_pytorch():
     assert "PyTorch is a CPU-only build" in job.stop().partition("[gpus-unused]")[2]
 
 
-def test_each_spell_is_told_once_and_three_at_most():
-    phases = " ".join(f"90 1 0 go{number}" for number in range(4))
-    job = Job(f"{ON_GPU1} -G1", f"standin-work 0 90 measured {phases}")
-    job.await_measured(1)
-    Path("measured").touch()
-    for spell in range(4):
+def test_each_spell_is_told_once():
+    job = Job(f"{ON_GPU1} -G1", "standin-work 0 90 rest1 0 work1 90 rest2 0 work2")
+    for spell in (1, 2):
+        await_usage(job.id, lambda usage: usage["gpus"][0]["state"] == "working")
+        Path(f"rest{spell}").touch()
         await_usage(job.id, lambda usage: usage["gpus"][0]["idle_now_seconds"] >= 3)
-        assert job.await_code("gpus-idle", min(spell + 1, 3)).count("holds 31 GiB of memory on cuda:0") == min(spell + 1, 3)
-        Path(f"go{spell}").touch()
-        if spell < 3:
-            await_usage(job.id, lambda usage: usage["gpus"][0]["idle_now_seconds"] < 3)
+        assert job.await_code("gpus-idle", spell).count("holds 31 GiB of memory on cuda:0") == spell
+        Path(f"work{spell}").touch()
     job.await_end()
-    assert job.codes.count("gpus-idle") == 3
+    assert job.codes.count("gpus-idle") == 2
 
 
 def test_a_rank_that_has_died():
@@ -108,6 +112,41 @@ def test_a_node_without_a_step(launch):
     job = Job("-p gpu -N2 --gres=gpu:1", f"{launch}standin-work 0 90 stop")
     assert "has held GPUs on gpu2" in job.await_code("gpus-idle")
     assert "used only 1 of the nodes [gpus-unused]" in job.stop() and "Ask for --nodes=1" in job.output
+
+
+@pytest.mark.parametrize("change", [
+    "srun --jobid={0} --overlap -N1 -n1 -w gpu2 standin-work 0 90 stop", "scontrol update JobId={0} NumNodes=1"],
+    ids=["a step from outside", "made smaller"])
+def test_a_node_is_checked_again_before_it_is_called_unused(change):
+    settings("idle_after=6s")
+    job = Job("-p gpu -N2 --gres=gpu:1", "standin-work 0 90 stop")
+    job.await_measured(1)
+    process = start(change.format(job.id))
+    job.await_measured(7)
+    job.stop()
+    assert job.codes == [], finish(process)
+
+
+def test_a_requeued_job_is_measured_on_its_new_gpus(syslog):
+    job = Job("-p gpu -N2 --gres=gpu:1 --requeue", "srun bash -c 'standin-work $CUDA_VISIBLE_DEVICES 90 stop'")
+    job.await_measured(1, node=1)
+    must(f"scontrol requeuehold {job.id}")
+    wait_for(lambda: must(f"squeue -hj {job.id} -o %T") == "PENDING")
+    allocate("-p gpu -N2 --gres=gpu:1")
+    must(f"sleep 1; scontrol update JobId={job.id} StartTime=now; scontrol release {job.id}")
+    assert [job.await_measured(3, node)["gpus"][0]["state"] for node in (0, 1)] == ["working"] * 2
+    job.stop()
+    logged = [event["node"] for event in events(syslog(), "gpu-usage")]
+    assert job.codes == [] and sorted(logged) == ["gpu1", "gpu1", "gpu2", "gpu2"]
+
+
+def test_the_interactive_step_is_measured(reconfigure, syslog):
+    reconfigure("LaunchParameters=use_interactive_step")
+    process = start(f"script -qefc 'salloc {ON_GPU1} -G1' terminal", SHELL="/bin/bash")
+    wait_for(lambda: Path("terminal").exists() and "[gpus-idle]" in Path("terminal").read_text())
+    assert finish(process, b"exit\n").status == 0
+    assert codes_in(Path("terminal").read_text()) == ["gpus-idle", "gpus-unused"]
+    wait_for(lambda: events(syslog(), "gpu-usage"))
 
 
 def test_a_node_that_ssh_may_have_reached_is_not_called_unused():

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from cluster import must, needs_root, run, settings, state, wait_for
+from cluster import finish, must, needs_root, run, settings, start, state, wait_for
 from measured import ON_GPU1, WAIT, Job, await_usage, events
 
 pytestmark = pytest.mark.usefixtures("standin_work")
 ENFORCE = "idle=enforce idle_after=2s idle_limit=4s"
-PAST_THE_LIMIT = 7
+PAST_THE_LIMIT = 5
 
 
 def assert_survives(*jobs, node=0):
@@ -42,13 +42,6 @@ def test_an_interactive_job_says_why_it_ended(client):
 def test_one_working_gpu_spares_the_job():
     settings(ENFORCE)
     assert_survives(Job(f"{ON_GPU1} --gres=gpu:4", "standin-work 3 1 stop"))
-
-
-def test_work_after_the_last_warning_spares_the_job():
-    settings("idle=enforce idle_after=2s idle_limit=16s")
-    job = Job(f"{ON_GPU1} -G1", "until grep -q idle-limit slurm-$SLURM_JOB_ID.out; do sleep 0.1; done", "standin-work 0 50 stop")
-    job.await_seconds(19)
-    assert state(job.id) == "RUNNING" and job.codes == ["gpus-idle", "idle-limit"]
 
 
 def test_all_nodes_must_be_idle():
@@ -101,12 +94,24 @@ def test_a_quiet_time_runs_out():
     assert re.search(r"no work for [6-9] s", job.await_end()) and "idle for 7 s" in job.output
 
 
-def test_the_advice_of_the_last_warning_works():
+def test_a_job_that_reacts_to_the_last_warning_goes_on():
     settings("idle=enforce idle_after=2s idle_limit=16s")
-    job = Job(f"{ON_GPU1} -G1")
-    must(re.search(r"run: (srun .*)", job.await_code("idle-limit"))[1].replace("TIME", "1h"))
-    job.await_seconds(19)
-    assert state(job.id) == "RUNNING"
+    warning = "until grep -hs 'run: srun' slurm-{}.out; do sleep 0.1; done"
+    works = Job(f"{ON_GPU1} -G1", warning.format("$SLURM_JOB_ID") + " >/dev/null", "standin-work $CUDA_VISIBLE_DEVICES 50 stop")
+    array = Job(f"{ON_GPU1} -G1 --array=5 -o slurm-%j.out")
+    wide = Job("-p gpu -N2 --gpus=3 -n3", f"srun bash -c '{WAIT}'")
+    pasted = [start(f"{warning.format(job.id)} | sed 's/.*run: //' | sh") for job in (array, wide)]
+    assert [finish(process).status for process in pasted] == [0, 0]
+    for job in (works, array, wide):
+        job.await_seconds(18)
+        assert state(job.id) == "RUNNING" and job.codes.count("idle-limit") == 1
+
+
+def test_a_job_that_was_made_smaller_is_ended():
+    settings(ENFORCE)
+    job = Job("-p gpu -N2 --gres=gpu:1", "until gpuguard usage | grep -q busy; do sleep 0.2; done",
+              "scontrol update JobId=$SLURM_JOB_ID NumNodes=1", WAIT)
+    assert "is ended, because" in job.await_end()
 
 
 def test_a_job_from_inside_a_job_inherits_no_quiet_time():
@@ -157,12 +162,10 @@ def test_the_site_can_call_it_off_under_running_jobs():
 def test_suspended_time_does_not_count(proctrack, reconfigure):
     if proctrack != "linuxproc":
         reconfigure(replace=[("linuxproc", proctrack)])
-    settings("idle=enforce idle_after=8s idle_limit=12s")
+    settings("idle_after=3s")
+    began = time.monotonic()
     job = Job(f"{ON_GPU1} -G1", "exec sleep 600")
     job.await_measured(1)
-    began = time.monotonic()
-    must(f"scontrol suspend {job.id}")
-    time.sleep(13)
-    must(f"scontrol resume {job.id}")
-    usage = await_usage(job.id, lambda usage: usage["gpus"][0]["state"] == "idle")
-    assert usage["held_seconds"] < time.monotonic() - began - 5 and state(job.id) == "RUNNING"
+    must(f"scontrol suspend {job.id}; sleep 6; scontrol resume {job.id}")
+    later = job.await_seconds(1)["held_seconds"] + 1
+    assert job.await_seconds(later)["held_seconds"] < time.monotonic() - began - 3

@@ -36,6 +36,19 @@ START_TEST(the_request_keeps_the_type_and_the_sites_caps)
 }
 END_TEST
 
+START_TEST(the_request_fits_the_kind_of_job)
+{
+    struct trace *trace = new_trace(2, GG_WARN);
+    play(trace, HOURS, "W.");
+    trace->job.node_count = 2;
+    ASSERT_HAS(summary_of(trace), "If the other nodes use no more, ask for --gres=gpu:1 instead");
+    trace->job.has_whole_node = true;
+    ASSERT_HAS(summary_of(trace), "Leave out --exclusive");
+    trace->history.is_share = true;
+    ck_assert_ptr_null(strstr(summary_of(trace), "--gres=gpu"));
+}
+END_TEST
+
 static const struct {
     const char *gpus;
     struct gg_job_activity activity;
@@ -132,8 +145,9 @@ START_TEST(the_limit_is_announced_and_explained)
     play(trace, HOURS, ".");
     ASSERT_HAS(warning_of(trace, 1), "ends a job when all its GPUs have been idle for 2 h");
     gg_add_limit_finding(&trace->history, &rules, &trace->job, GG_LIMIT_WARN, &findings);
-    ASSERT_HAS(text_of(&findings),
-               "warning: all GPUs of job 7 are idle, and it will be ended in 15 min");
+    const char *warning = text_of(&findings);
+    ASSERT_HAS(warning, "warning: all GPUs of job 7 are idle, and it will be ended in 15 min");
+    ASSERT_HAS(warning, "run: srun --jobid=7 --overlap --gpu-idle=4h true\n");
     trace->job.is_ended = true;
     ASSERT_HAS(summary_of(trace), "idle for 2 h, which is this site's limit [idle-limit]");
 }
@@ -165,6 +179,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_summary_of_one_process_on_four_gpus);
     tcase_add_test(tests, the_request_keeps_the_type_and_the_sites_caps);
+    tcase_add_test(tests, the_request_fits_the_kind_of_job);
     ADD_TABLE(tests, a_cause_needs_evidence, causes);
     tcase_add_test(tests, after_a_blind_moment_nobody_can_say_never);
     ADD_TABLE(tests, more_cpus_are_advised_only_when_all_are_busy, loads);

@@ -79,6 +79,19 @@ START_TEST(declared_loading_is_not_told)
 }
 END_TEST
 
+START_TEST(a_pause_declared_after_the_last_warning_brings_a_new_one)
+{
+    struct trace *trace = new_trace(1, GG_ENFORCE);
+    play(trace, 110 * MINUTES, ".");
+    trace->quiet_seconds = 4 * HOURS;
+    play(trace, 130 * MINUTES - STEP_SECONDS, ".");
+    ck_assert_uint_eq(trace->final_warnings, 1);
+    play(trace, HOURS, ".");
+    ck_assert_uint_eq(trace->final_warnings, 2);
+    ck_assert_uint_eq(trace->ended_at_seconds, 4 * HOURS + 15 * MINUTES);
+}
+END_TEST
+
 START_TEST(one_rank_dead)
 {
     struct trace *trace = new_trace(4, GG_ENFORCE);
@@ -275,6 +288,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, checkpoint_pauses);
     tcase_add_test(tests, long_loading_is_told_once_and_is_no_waste_in_the_end);
     tcase_add_test(tests, declared_loading_is_not_told);
+    tcase_add_test(tests, a_pause_declared_after_the_last_warning_brings_a_new_one);
     tcase_add_loop_test(tests, one_rank_dead, 0, 2);
     tcase_add_test(tests, a_notebook_used_twice_an_hour);
     tcase_add_loop_test(tests, a_large_jobs_later_nodes_keep_the_usual_news_back, 0, 4);

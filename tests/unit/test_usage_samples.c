@@ -25,13 +25,20 @@ static const struct {
     {{0}, {.uses_other_gpu = true}, false, GG_GPU_UNMEASURED},
 
     {{NO_LOAD}, {.cpu_ms = 9}, false, GG_GPU_IDLE},
-    {{NO_LOAD, .had_other_client = true}, {.cpu_ms = 9}, false, GG_GPU_IDLE},
+    {{NO_LOAD, .had_other_client = true}, {.cpu_ms = 9}, true, GG_GPU_IDLE},
+    {{NO_LOAD, .had_other_client = true}, {0}, false, GG_GPU_UNMEASURED},
+    {{NO_LOAD, .had_unknown_client = true}, {0}, false, GG_GPU_UNMEASURED},
     {{NO_LOAD, .had_own_client = true}, {0}, false, GG_GPU_UNMEASURED},
     {{NO_LOAD, .had_unknown_client = true}, {.cpu_ms = 9}, false, GG_GPU_UNMEASURED},
     {{.percent = -1}, {0}, false, GG_GPU_UNMEASURED},
 
     {{BUSY, .own_percent = 5}, {0}, true, GG_GPU_WORKING},
-    {{BUSY, .had_own_client = true}, {.cpu_ms = 9}, true, GG_GPU_IDLE},
+    {{BUSY, .had_own_client = true, .had_other_work = true}, {.cpu_ms = 9}, true, GG_GPU_IDLE},
+    {{BUSY, .had_own_client = true}, {.cpu_ms = 9}, true, GG_GPU_UNMEASURED},
+    {{BUSY, .had_own_client = true, .had_other_work = true, .had_faint_work = true},
+     {0},
+     true,
+     GG_GPU_UNMEASURED},
     {{BUSY, .own_percent = -1}, {.cpu_ms = 9}, true, GG_GPU_IDLE},
     {{BUSY, .own_percent = -1, .had_own_client = true}, {0}, true, GG_GPU_UNMEASURED},
     {{.own_percent = -1, .had_own_client = true}, {0}, true, GG_GPU_IDLE},
@@ -60,6 +67,11 @@ static const struct {
 } placements[] = {
     {{.count = 2, .job_indexes = 0xC}, 0, "I2 I3"},
     {{.count = 2, .job_indexes = 0x3, .list = "1,2", .present = 4}, 4, "I1 I2"},
+    {{.count = 4, .job_indexes = 0xF, .list = "0,1", .list_indexes = 0xC, .present = 4},
+     4,
+     "I0 I1 I2 I3"},
+    {{.count = 2, .job_indexes = 0x6, .list = "2", .list_indexes = 0x4, .present = 4}, 4, "I1 I2"},
+    {{.count = 2, .job_indexes = 0x3, .list = "1", .list_indexes = 0x1, .present = 4}, 4, "I1 ?"},
     {{.count = 2, .job_indexes = 0xC, .list = "0,1", .present = 4}, 2, "N0 N1"},
     {{.count = 3, .job_indexes = 0xE, .step_indexes = 0x4, .present = 4}, 1, "? N0 ?"},
     {{.count = 1, .job_indexes = 0x2, .present = 4}, 0, "?"},
@@ -151,15 +163,40 @@ START_TEST(where_the_freezer_is)
 }
 END_TEST
 
-static const char *const requests[][2] = {
-    {"gres:gpu:a100:2", "a100"}, {"gres/nic:1,gres/gpu:2080ti", "2080ti"},
-    {"gres/gpu:a100=2", "a100"}, {"gres/gpu:3090:1", "3090"},
-    {"gres:gpu:2", ""},          {"gres/gpu=2", ""},
-    {"gres/shard:a100:2", ""},   {NULL, ""}};
-
-START_TEST(the_type_that_a_job_asked_for)
+START_TEST(the_jobs_cgroup_has_any_name)
 {
-    ck_assert(gg_span_is(gg_requested_gpu_type(requests[_i][0]), requests[_i][1]));
+    ck_assert(
+        gg_span_is(gg_job_cgroup_name(TEXT("1:cpu:/\n0::/s/job_7/step_0/slurm\n")), "/job_7/"));
+    ck_assert(gg_span_is(gg_job_cgroup_name(TEXT("0::/s/sEKNKTV3WPV500/step_extern/user\n")),
+                         "/sEKNKTV3WPV500/"));
+    ck_assert_uint_eq(gg_job_cgroup_name(TEXT("0::/user.slice/session-3.scope\n")).length, 0);
+}
+END_TEST
+
+static const struct {
+    const char *tres;
+    const char *type;
+    uint64_t count;
+} requests[] = {
+    {"gres:gpu:a100:2", "a100", 2},
+    {"gres/nic:1,gres/gpu:2080ti", "2080ti", 1},
+    {"gres/gpu:a100=2", "a100", 2},
+    {"gres/gpu:3090:1", "3090", 1},
+    {"gres/gpu:3090=2", "3090", 2},
+    {"gres:gpu:2", "", 2},
+    {"gres/gpu=2", "", 2},
+    {"gres:gpu", "", 1},
+    {"gres/gpu:a:1,gres/gpu:b:2", "a", 3},
+    {"gres/gpumem:9", "", 0},
+    {"gres/shard:a100:2", "", 0},
+    {NULL, "", 0},
+};
+
+START_TEST(what_a_job_asked_for)
+{
+    struct gg_requested_gpus gpus = gg_requested_gpus_parse(requests[_i].tres);
+    ck_assert(gg_span_is(gpus.type, requests[_i].type));
+    ck_assert_uint_eq(gpus.count, requests[_i].count);
 }
 END_TEST
 
@@ -221,7 +258,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, what_an_environment_shows);
     tcase_add_test(tests, what_the_mappings_show);
     ADD_TABLE(tests, where_the_freezer_is, freezers);
-    ADD_TABLE(tests, the_type_that_a_job_asked_for, requests);
+    tcase_add_test(tests, the_jobs_cgroup_has_any_name);
+    ADD_TABLE(tests, what_a_job_asked_for, requests);
     ADD_TABLE(tests, times_as_people_type_them, durations);
     tcase_add_test(tests, times_as_people_read_them);
 }

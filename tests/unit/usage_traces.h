@@ -29,6 +29,7 @@ static inline struct trace *new_trace(unsigned gpus, enum gg_mode mode)
         .policy = {.idle = mode, .idle_after = 20 * MINUTES, .idle_limit = 2 * HOURS},
         .activity = {.process_count = 2, .cpus = JOB_CPUS, .writes_utf8 = true},
         .job = {.id = "7",
+                .number = 7,
                 .node = "gpu1",
                 .node_count = 1,
                 .cpus = JOB_CPUS,

@@ -8,6 +8,7 @@ struct gg_running_job {
     bool is_batch;
     bool is_heterogeneous;
     bool asked_for_gpus; /* and did not only get them with whole nodes */
+    bool has_extra_gpus; /* more on this node than it asked for, which came with the node */
     uint64_t start;
     uint64_t run_seconds; /* without the time that it was suspended */
     unsigned node_count;
@@ -22,8 +23,12 @@ struct gg_running_job {
 };
 /* False if the controller is silent, or the job does not have that node. */
 bool gg_controller_running_job(uint32_t job, const char *node, struct gg_running_job *running);
-/* The type in a request such as gres/gpu:a100:2, or an empty span. Pure. */
-struct gg_span gg_requested_gpu_type(const char *tres);
+struct gg_requested_gpus {
+    struct gg_span type; /* the first, or empty */
+    uint64_t count;
+};
+/* Reads a request such as gres/gpu:a100:2. Pure. */
+struct gg_requested_gpus gg_requested_gpus_parse(const char *tres);
 
 /* Prints `text` in the job's output, or on the terminal of its srun or salloc, unless that
  * has --quiet. */

@@ -6,15 +6,17 @@
 
 /* What the messages need to know of the job. Its strings have been escaped. */
 struct gg_job_description {
-    const char *id;
+    const char *id;  /* as squeue shows it */
+    uint32_t number; /* srun does not take the name of an array's task */
     const char *node;
     unsigned node_count;
     unsigned cpus;              /* on this node, or 0 */
     const char *gpu_type;       /* the one that the job asked for, or NULL */
     const char *stepless_nodes; /* its other nodes on which no step was seen, or NULL */
     unsigned stepless_count;
-    bool sees_end; /* the summary comes when the job ends, and not after one of its steps */
-    bool is_ended; /* by the site's limit */
+    bool has_whole_node; /* and so more GPUs than it asked for */
+    bool sees_end;       /* the summary comes when the job ends, and not after one of its steps */
+    bool is_ended;       /* by the site's limit */
     const struct gg_policy *policy;
 };
 
