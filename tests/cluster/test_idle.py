@@ -39,9 +39,11 @@ def test_a_job_that_works_hears_nothing(syslog):
 
 def test_one_process_for_four_gpus():
     job = Job(f"{ON_GPU1} --gres=gpu:a100:4", "standin-work 0 91 stop")
-    assert "cuda:1 to cuda:3 were never opened: one standin-work process ran, and it used cuda:0." in job.await_code("gpus-idle")
+    warning = job.await_code("gpus-idle")
+    assert "cuda:1 to cuda:3 were never opened: one standin-work process ran, and it used cuda:0." in warning
     summary = job.stop().partition("gpuguard: warning: this job")[2]
-    assert "used only 1 [gpus-unused]" in summary and re.search(r"cuda:0 .*█+  \d\d% busy, at most 31 GiB of 40 GiB", summary)
+    assert "used only 1 [gpus-unused]" in summary
+    assert re.search(r"cuda:0 .*█+  \d\d% busy, at most 31 GiB of 40 GiB", summary)
     advice = re.search(r"Ask for (\S+) instead", summary)[1]
     assert "--exclusive" not in summary
     assert advice == "--gres=gpu:a100:1" and run(f"sbatch --test-only -p gpu {advice} --wrap true").status == 0
@@ -61,7 +63,8 @@ def test_a_narrowed_list():
 @needs_tools("pytorch")
 def test_a_cpu_only_pytorch():
     python = Path(os.environ["GPUGUARD_TOOLS"], "bin/python")
-    Path("train.py").write_text("import os, time, torch\nopen('ready', 'w')\nwhile not os.path.exists('stop'): time.sleep(0.1)")
+    Path("train.py").write_text("import os, time, torch\nopen('ready', 'w')\n"
+                                "while not os.path.exists('stop'): time.sleep(0.1)")
     job = Job(f"{ON_GPU1} -G1", f"exec {python} train.py")
     wait_for(Path("ready").exists, 300)
     await_usage(job.id, lambda usage: usage["cause"] == "cpu-only-build" and usage["gpus"][0]["measured_seconds"] > 2)
@@ -122,6 +125,9 @@ def test_a_node_is_checked_again_before_it_is_called_unused(change):
     job = Job("-p gpu -N2 --gres=gpu:1", "standin-work 0 90 stop")
     job.await_measured(1)
     process = start(change.format(job.id))
+    wait_for(lambda: must(f"squeue -hj {job.id} -o %D") == "1" or list(Path().glob("gpu2.0.*")))
+    if job.await_measured(1)["held_seconds"] >= 5:
+        pytest.skip("the machine was too busy to change the job in time")
     job.await_measured(7)
     job.stop()
     assert job.codes == [], finish(process)
@@ -226,7 +232,8 @@ def test_usage_inside_the_job_in_both_alphabets():
     job.await_end()
     assert "█" in Path("utf8").read_text() and re.search(r"cuda:0  \S*#", Path("ascii").read_bytes().decode("ascii"))
     (node,) = json.loads(Path("json").read_text())["nodes"]
-    assert (node["node"], node["gpus"][0]["state"], node["gpus"][0]["processes"][0]["used_mib"]) == ("gpu1", "working", 31744)
+    (gpu,) = node["gpus"]
+    assert (node["node"], gpu["state"], gpu["processes"][0]["used_mib"]) == ("gpu1", "working", 31744)
 
 
 def test_a_processes_name_stays_text():

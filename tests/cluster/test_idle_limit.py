@@ -25,7 +25,8 @@ def test_an_idle_job_is_warned_and_then_ended(syslog):
     job = Job(f"{ON_GPU1} --gres=gpu:2")
     output = job.await_end()
     assert state(job.id) == "CANCELLED" and job.codes == ["gpus-idle", "idle-limit", "idle-limit"]
-    assert re.search(r"(?s)warning: all GPUs .* will be ended.*error: job \d+ is ended, because all its GPUs were idle for 4 s", output)
+    assert re.search(r"(?s)warning: all GPUs .* will be ended.*error: job \d+ is ended, "
+                     r"because all its GPUs were idle for 4 s", output)
     assert "https://example.org/gpus" in output
     (total,) = events(syslog(), "gpu-usage")
     assert (total["outcome"], total["mode"], total["account"]) == ("ended", "enforce", "sandbox")
@@ -70,7 +71,8 @@ def test_a_heterogeneous_job_is_not_ended():
 def test_only_the_idle_task_of_an_array_is_ended():
     settings(ENFORCE)
     # The last task has the array's own id.
-    job = Job(f"{ON_GPU1} -G1 --array=0-1", f"[ $SLURM_ARRAY_TASK_ID = 1 ] || standin-work $CUDA_VISIBLE_DEVICES 90 stop; {WAIT}")
+    job = Job(f"{ON_GPU1} -G1 --array=0-1",
+              f"[ $SLURM_ARRAY_TASK_ID = 1 ] || standin-work $CUDA_VISIBLE_DEVICES 90 stop; {WAIT}")
     wait_for(lambda: must("squeue -rho '%K %T'") == "0 RUNNING")
     assert "CANCELLED" in must(f"scontrol show job {job.id}_1")
     job.stop()
@@ -78,7 +80,8 @@ def test_only_the_idle_task_of_an_array_is_ended():
 
 def test_a_declared_quiet_time(syslog):
     settings(ENFORCE)
-    jobs = [Job("-p gpu -G1 --gpu-idle=1h"), Job("-p gpu -G1 --export=NONE", "#SBATCH --gpu-idle 1:00:00", "srun /bin/true", WAIT),
+    jobs = [Job("-p gpu -G1 --gpu-idle=1h"),
+            Job("-p gpu -G1 --export=NONE", "#SBATCH --gpu-idle 1:00:00", "srun /bin/true", WAIT),
             Job("-p gpu -G1", "srun --gpu-idle=60 true", WAIT)]
     assert_survives(*jobs)
     assert [job.stop() for job in jobs] == [""] * 3
@@ -97,7 +100,8 @@ def test_a_quiet_time_runs_out():
 def test_a_job_that_reacts_to_the_last_warning_goes_on():
     settings("idle=enforce idle_after=2s idle_limit=16s")
     warning = "until grep -hs 'run: srun' slurm-{}.out; do sleep 0.1; done"
-    works = Job(f"{ON_GPU1} -G1", warning.format("$SLURM_JOB_ID") + " >/dev/null", "standin-work $CUDA_VISIBLE_DEVICES 50 stop")
+    works = Job(f"{ON_GPU1} -G1", warning.format("$SLURM_JOB_ID") + " >/dev/null",
+                "standin-work $CUDA_VISIBLE_DEVICES 50 stop")
     array = Job(f"{ON_GPU1} -G1 --array=5 -o slurm-%j.out")
     wide = Job("-p gpu -N2 --gpus=3 -n3", f"srun bash -c '{WAIT}'")
     pasted = [start(f"{warning.format(job.id)} | sed 's/.*run: //' | sh") for job in (array, wide)]
@@ -123,7 +127,8 @@ def test_a_job_from_inside_a_job_inherits_no_quiet_time():
 @pytest.mark.parametrize("value", ["soon", "0", "-5", "400d", "1h30x"])
 def test_a_wrong_quiet_time_is_refused(value):
     result = run(f"sbatch -p gpu -G1 --gpu-idle={value} --wrap true")
-    assert result.status != 0 and f"--gpu-idle takes a time such as 90s, 20m or 2h, from 1 second to 365 days, not '{value}'" in result.err
+    assert result.status != 0
+    assert f"--gpu-idle takes a time such as 90s, 20m or 2h, from 1 second to 365 days, not '{value}'" in result.err
 
 
 def test_exemptions_by_account_and_qos(accounts):

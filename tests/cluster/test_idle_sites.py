@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster import DIR, NVIDIA_FILES, RELEASE, allocate, finish, must, needs_root, script, settings, start, state, stepds, wait_for
+from cluster import (DIR, NVIDIA_FILES, RELEASE, allocate, finish, must, needs_root, script, settings, start, state, stepds,
+                     wait_for)
 from measured import ON_GPU1, WAIT, Job, await_usage, events
 
 pytestmark = pytest.mark.usefixtures("standin_work")
