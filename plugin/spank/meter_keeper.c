@@ -22,7 +22,7 @@ static struct {
     struct gg_keeper_plan plan;
     struct gg_meter_user user;
     struct gg_meter_process meter;
-    char *cgroups; /* the meter's, in the extern step */
+    char *cgroups; /* the meter's */
     bool is_running;
     bool is_dismissed;
     int stop; /* an eventfd */
@@ -104,7 +104,7 @@ static void *keep(void *unused)
     prctl(PR_SET_NAME, "gpuguard-keeper");
     for (int starts = 0; starts < MOST_STARTS && await_turn(); starts++) {
         record = record ? record : malloc(sizeof *record);
-        if (keeper.plan.is_extern && !keeper.cgroups)
+        if (!keeper.cgroups)
             keeper.cgroups = gg_meter_cgroups_read();
         if (!record || !gg_meter_process_start(&keeper.user, keeper.plan.word_count,
                                                keeper.plan.words, &keeper.meter))
