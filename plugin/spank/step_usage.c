@@ -35,6 +35,10 @@ static bool add_wishes(struct gg_job_head *head, void *unused)
     struct gg_job_head before = *head;
     (void)unused;
     head->uid = usage.uid;
+    /* The steps before may be from before a requeue, when the job had other GPUs. */
+    if (!gg_job_file_has_other(usage.file, GG_ROLE_STEP))
+        *wishes = (struct gg_job_wishes){.quiet_seconds = wishes->quiet_seconds,
+                                         .has_step = wishes->has_step};
     wishes->has_step |= step->kind != GG_STEP_EXTERN;
     wishes->has_wide_step |= step->kind == GG_STEP_SRUN && step->node_count > 1;
     wishes->has_script |= step->kind == GG_STEP_BATCH || step->kind == GG_STEP_INTERACTIVE;
@@ -151,8 +155,10 @@ void gg_step_usage_task_ends(spank_t spank)
         return;
     if (gg_this_step()->kind == GG_STEP_SRUN)
         spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks);
-    if (++usage.ended_tasks != tasks ||
-        (!usage.lasts_whole_job && gg_job_file_has_other(usage.file, GG_ROLE_SCRIPT)))
+    if (++usage.ended_tasks != tasks)
+        return;
+    gg_keeper_dismiss();
+    if (!usage.lasts_whole_job && gg_job_file_has_other(usage.file, GG_ROLE_SCRIPT))
         return;
     struct gg_usage_record *record = read_record();
     /* An older record is from an earlier step, or from before the job was requeued. */

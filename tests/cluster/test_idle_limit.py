@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from cluster import must, needs_root, run, settings, state, wait_for
+from cluster import finish, must, needs_root, run, settings, start, state, wait_for
 from measured import ON_GPU1, WAIT, Job, await_usage, events
 
 pytestmark = pytest.mark.usefixtures("standin_work")
 ENFORCE = "idle=enforce idle_after=2s idle_limit=4s"
-PAST_THE_LIMIT = 7
+PAST_THE_LIMIT = 5
 
 
 def assert_survives(*jobs, node=0):
@@ -25,7 +25,8 @@ def test_an_idle_job_is_warned_and_then_ended(syslog):
     job = Job(f"{ON_GPU1} --gres=gpu:2")
     output = job.await_end()
     assert state(job.id) == "CANCELLED" and job.codes == ["gpus-idle", "idle-limit", "idle-limit"]
-    assert re.search(r"(?s)warning: all GPUs .* will be ended.*error: job \d+ is ended, because all its GPUs were idle for 4 s", output)
+    assert re.search(r"(?s)warning: all GPUs .* will be ended.*error: job \d+ is ended, "
+                     r"because all its GPUs were idle for 4 s", output)
     assert "https://example.org/gpus" in output
     (total,) = events(syslog(), "gpu-usage")
     assert (total["outcome"], total["mode"], total["account"]) == ("ended", "enforce", "sandbox")
@@ -42,13 +43,6 @@ def test_an_interactive_job_says_why_it_ended(client):
 def test_one_working_gpu_spares_the_job():
     settings(ENFORCE)
     assert_survives(Job(f"{ON_GPU1} --gres=gpu:4", "standin-work 3 1 stop"))
-
-
-def test_work_after_the_last_warning_spares_the_job():
-    settings("idle=enforce idle_after=2s idle_limit=16s")
-    job = Job(f"{ON_GPU1} -G1", "until grep -q idle-limit slurm-$SLURM_JOB_ID.out; do sleep 0.1; done", "standin-work 0 50 stop")
-    job.await_seconds(19)
-    assert state(job.id) == "RUNNING" and job.codes == ["gpus-idle", "idle-limit"]
 
 
 def test_all_nodes_must_be_idle():
@@ -77,7 +71,8 @@ def test_a_heterogeneous_job_is_not_ended():
 def test_only_the_idle_task_of_an_array_is_ended():
     settings(ENFORCE)
     # The last task has the array's own id.
-    job = Job(f"{ON_GPU1} -G1 --array=0-1", f"[ $SLURM_ARRAY_TASK_ID = 1 ] || standin-work $CUDA_VISIBLE_DEVICES 90 stop; {WAIT}")
+    job = Job(f"{ON_GPU1} -G1 --array=0-1",
+              f"[ $SLURM_ARRAY_TASK_ID = 1 ] || standin-work $CUDA_VISIBLE_DEVICES 90 stop; {WAIT}")
     wait_for(lambda: must("squeue -rho '%K %T'") == "0 RUNNING")
     assert "CANCELLED" in must(f"scontrol show job {job.id}_1")
     job.stop()
@@ -85,7 +80,8 @@ def test_only_the_idle_task_of_an_array_is_ended():
 
 def test_a_declared_quiet_time(syslog):
     settings(ENFORCE)
-    jobs = [Job("-p gpu -G1 --gpu-idle=1h"), Job("-p gpu -G1 --export=NONE", "#SBATCH --gpu-idle 1:00:00", "srun /bin/true", WAIT),
+    jobs = [Job("-p gpu -G1 --gpu-idle=1h"),
+            Job("-p gpu -G1 --export=NONE", "#SBATCH --gpu-idle 1:00:00", "srun /bin/true", WAIT),
             Job("-p gpu -G1", "srun --gpu-idle=60 true", WAIT)]
     assert_survives(*jobs)
     assert [job.stop() for job in jobs] == [""] * 3
@@ -101,12 +97,25 @@ def test_a_quiet_time_runs_out():
     assert re.search(r"no work for [6-9] s", job.await_end()) and "idle for 7 s" in job.output
 
 
-def test_the_advice_of_the_last_warning_works():
+def test_a_job_that_reacts_to_the_last_warning_goes_on():
     settings("idle=enforce idle_after=2s idle_limit=16s")
-    job = Job(f"{ON_GPU1} -G1")
-    must(re.search(r"run: (srun .*)", job.await_code("idle-limit"))[1].replace("TIME", "1h"))
-    job.await_seconds(19)
-    assert state(job.id) == "RUNNING"
+    warning = "until grep -hs 'run: srun' slurm-{}.out; do sleep 0.1; done"
+    works = Job(f"{ON_GPU1} -G1", warning.format("$SLURM_JOB_ID") + " >/dev/null",
+                "standin-work $CUDA_VISIBLE_DEVICES 50 stop")
+    array = Job(f"{ON_GPU1} -G1 --array=5 -o slurm-%j.out")
+    wide = Job("-p gpu -N2 --gpus=3 -n3", f"srun bash -c '{WAIT}'")
+    pasted = [start(f"{warning.format(job.id)} | sed 's/.*run: //' | sh") for job in (array, wide)]
+    assert [finish(process).status for process in pasted] == [0, 0]
+    for job in (works, array, wide):
+        job.await_seconds(18)
+        assert state(job.id) == "RUNNING" and job.codes.count("idle-limit") == 1
+
+
+def test_a_job_that_was_made_smaller_is_ended():
+    settings(ENFORCE)
+    job = Job("-p gpu -N2 --gres=gpu:1", "until gpuguard usage | grep -q busy; do sleep 0.2; done",
+              "scontrol update JobId=$SLURM_JOB_ID NumNodes=1", WAIT)
+    assert "is ended, because" in job.await_end()
 
 
 def test_a_job_from_inside_a_job_inherits_no_quiet_time():
@@ -118,7 +127,8 @@ def test_a_job_from_inside_a_job_inherits_no_quiet_time():
 @pytest.mark.parametrize("value", ["soon", "0", "-5", "400d", "1h30x"])
 def test_a_wrong_quiet_time_is_refused(value):
     result = run(f"sbatch -p gpu -G1 --gpu-idle={value} --wrap true")
-    assert result.status != 0 and f"--gpu-idle takes a time such as 90s, 20m or 2h, from 1 second to 365 days, not '{value}'" in result.err
+    assert result.status != 0
+    assert f"--gpu-idle takes a time such as 90s, 20m or 2h, from 1 second to 365 days, not '{value}'" in result.err
 
 
 def test_exemptions_by_account_and_qos(accounts):
@@ -157,12 +167,10 @@ def test_the_site_can_call_it_off_under_running_jobs():
 def test_suspended_time_does_not_count(proctrack, reconfigure):
     if proctrack != "linuxproc":
         reconfigure(replace=[("linuxproc", proctrack)])
-    settings("idle=enforce idle_after=8s idle_limit=12s")
+    settings("idle_after=3s")
+    began = time.monotonic()
     job = Job(f"{ON_GPU1} -G1", "exec sleep 600")
     job.await_measured(1)
-    began = time.monotonic()
-    must(f"scontrol suspend {job.id}")
-    time.sleep(13)
-    must(f"scontrol resume {job.id}")
-    usage = await_usage(job.id, lambda usage: usage["gpus"][0]["state"] == "idle")
-    assert usage["held_seconds"] < time.monotonic() - began - 5 and state(job.id) == "RUNNING"
+    must(f"scontrol suspend {job.id}; sleep 6; scontrol resume {job.id}")
+    later = job.await_seconds(1)["held_seconds"] + 1
+    assert job.await_seconds(later)["held_seconds"] < time.monotonic() - began - 3
