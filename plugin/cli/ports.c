@@ -37,9 +37,9 @@ static const char *login_host_of(const struct gg_job_context *context)
 
 static struct gg_servers read_servers(void)
 {
-    struct gg_label cgroup = gg_job_cgroup_in(environ);
+    struct gg_label cgroups = gg_job_cgroups_in(environ);
     const char *mark = gg_job_mark_in(environ);
-    return mark ? gg_servers_read((struct gg_job_marks){mark, cgroup.text})
+    return mark ? gg_servers_read((struct gg_job_marks){mark, cgroups.text})
                 : (struct gg_servers){0};
 }
 

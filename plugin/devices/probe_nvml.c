@@ -192,7 +192,7 @@ static bool start_nvml(struct probe *probe)
 {
     struct gg_driver_report *report = probe->report;
     doing(probe, "loading NVML");
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
     if (!library)
         return false;
     GG_NVML_CALLS(RESOLVE)

@@ -67,7 +67,9 @@ static bool has_mark(int pid, struct gg_job_marks marks)
 {
     struct gg_proc_file environment = gg_read_proc((uint32_t)pid, "environ");
     struct gg_proc_file cgroup = gg_read_proc((uint32_t)pid, "cgroup");
-    bool is_marked = gg_span_find(cgroup.text, marks.cgroup) >= 0;
+    bool is_marked = false;
+    for (struct gg_span rest = gg_span(marks.cgroups), part; gg_span_next(&rest, ',', &part);)
+        is_marked |= gg_span_find(cgroup.text, GG_ESCAPED_SPAN(part)) >= 0;
     for (struct gg_span rest = environment.text, entry; gg_span_next(&rest, '\0', &entry);)
         is_marked |= gg_span_is(entry, marks.variable);
     free(environment.data);

@@ -76,7 +76,8 @@ static bool finds_nodes(const struct gg_submission *submission,
         return false;
     if (!demand || demand->scope != GG_PER_JOB)
         return true;
-    uint64_t on_first = request->picks_nodes ? fewest_gpus : most_gpus;
+    /* For whole nodes, Slurm may give up before it tries the ones with the most GPUs. */
+    uint64_t on_first = request->picks_nodes || layout->takes_whole_nodes ? fewest_gpus : most_gpus;
     return gg_plus(on_first, gg_times(fewest_gpus, layout->nodes - 1)) >= demand->count;
 }
 

@@ -30,8 +30,8 @@ def test_a_confined_job_is_measured_and_leaves_nothing(configure):
               job_container="AutoBasePath=true\nBasePath=/var/lib/slurm/containers\n")
     settings("idle_after=10s")
     other = Job("-p gpu -G2 --gpu-idle=1h")
-    job = Job("-p gpu -G2", "standin-work 3 90 stop")
-    assert "warning: cuda:0 of job" in job.await_code("gpus-idle")
+    job = Job("-p gpu -G2", "standin-work ${SLURM_JOB_GPUS##*,} 90 stop")
+    assert "warning: cuda:0 of job" in job.await_code("gpus-idle"), must(f"ls; gpuguard usage {job.id}")
     assert "used only 1 [gpus-unused]" in job.stop() and other.await_end() == ""
     assert totals_of(job.id)[-1]["cause"] == "one-process"
     wait_for(lambda: not meters() and not job_cgroups())
@@ -52,4 +52,4 @@ def test_a_frozen_job_is_not_idle_and_an_idle_one_is_ended(configure):
     must(as_root(f"scontrol suspend {job.id}; sleep 45; scontrol resume {job.id}"))
     assert state(job.id) == "RUNNING" and "idle-limit" not in job.codes
     wait_for_end(job.id)
-    assert (state(job.id), job.codes[-1], totals_of(job.id)[-1]["outcome"]) == ("CANCELLED", "idle-limit", "ended")
+    assert (state(job.id), job.codes[-1], totals_of(job.id)[-1]["outcome"]) == ("CANCELLED", "idle-limit", "ended"), journal()

@@ -46,7 +46,7 @@ struct gg_servers {
 /* What marks a job's processes. Their descendants count too. */
 struct gg_job_marks {
     const char *variable; /* NAME=VALUE in the environment */
-    const char *cgroup;   /* a part of the path */
+    const char *cgroups;  /* parts of the path, with commas; one is enough */
 };
 
 /* Reads /proc and Jupyter's own record of itself. It connects to nothing. */
