@@ -156,8 +156,13 @@ void gg_keeper_stop(void)
     pthread_join(keeper.thread, NULL);
     close(keeper.stop);
     gg_meter_process_end(&keeper.meter);
-    gg_meter_cgroups_remove(keeper.cgroups);
-    free(keeper.cgroups);
     gg_job_file_drop_role(keeper.plan.file, GG_ROLE_METER);
     gg_meter_user_free(&keeper.user);
+}
+
+void gg_keeper_remove_cgroups(void)
+{
+    gg_meter_cgroups_remove(keeper.cgroups);
+    free(keeper.cgroups);
+    keeper.cgroups = NULL;
 }

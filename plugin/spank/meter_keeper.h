@@ -26,3 +26,5 @@ void gg_keeper_start(spank_t spank, const struct gg_keeper_plan *plan);
 void gg_keeper_dismiss(void);
 /* The same, and then clears up. Call it from slurmstepd's main thread, which alone reaps. */
 void gg_keeper_stop(void);
+/* After that, as root. It removes any cgroups that the meter kept Slurm from removing. */
+void gg_keeper_remove_cgroups(void);

@@ -53,9 +53,7 @@ int slurm_spank_task_exit(spank_t spank, int count, char **words)
 
 int slurm_spank_exit(spank_t spank, int count, char **words)
 {
-    if (spank_context() == S_CTX_REMOTE) {
-        gg_step_usage_ends(gg_site_settings(count, words));
+    if (spank_context() == S_CTX_REMOTE)
         gg_step_ends(spank, gg_site_settings(count, words));
-    }
     return ESPANK_SUCCESS;
 }

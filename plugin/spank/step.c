@@ -91,7 +91,7 @@ static bool ends_the_job(spank_t spank)
     return step.id == 0 && gg_intent_read(job_environment(spank)).is_only_step;
 }
 
-void gg_step_ends(spank_t spank, const struct gg_settings *settings)
+void gg_step_free_lease(spank_t spank, const struct gg_settings *settings)
 {
     char reason[512];
     struct gg_text why = GG_TEXT(reason);

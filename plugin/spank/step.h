@@ -4,6 +4,8 @@
 #include "gpuguard/base/settings.h"
 #include "gpuguard/slurm/step.h"
 
+#include <slurm/spank.h>
+
 struct gg_step {
     uint32_t job;
     uint32_t id;
@@ -17,3 +19,5 @@ struct gg_step {
     struct gg_shared_answers *shared;
 };
 const struct gg_step *gg_this_step(void);
+/* Does nothing unless the job ends with this step. */
+void gg_step_free_lease(spank_t spank, const struct gg_settings *settings);

@@ -187,7 +187,6 @@ void gg_step_usage_ends(const struct gg_settings *settings)
     if (!usage.is_open)
         return;
     usage.is_open = false;
-    gg_keeper_stop();
     int file = usage.file;
     bool another_ends_later =
         gg_job_file_has_other(file, GG_ROLE_EXTERN) ||

@@ -10,6 +10,7 @@ void gg_step_usage_starts(spank_t spank, const struct gg_settings *settings, int
                           char **words);
 /* After the step's last task on this node, it ends the meter and prints any summary. */
 void gg_step_usage_task_ends(spank_t spank);
+/* Logs the totals if they are due. The keeper must have stopped. */
 void gg_step_usage_ends(const struct gg_settings *settings);
 
 /* In a task. It hands `gpuguard usage` the record, and logs a quiet time that the step declares. */

@@ -19,7 +19,8 @@ def events(lines, name):
 
 
 def meters():
-    return [int(pid) for pid in re.findall(r"(?m)^\s*(\d+) [^Z]\S* +gpuguard-(?:meter|sample)$", must("ps -eo pid,stat,comm"))]
+    processes = must("ps -eo pid,stat,comm")
+    return [int(pid) for pid in re.findall(r"(?m)^\s*(\d+) [^Z]\S* +gpuguard-(?:meter|sample)$", processes)]
 
 
 def usage_of(job):

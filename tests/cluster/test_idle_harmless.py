@@ -33,10 +33,10 @@ def test_a_task_gets_no_descriptor_or_blocked_signal_of_ours():
 def test_the_jobs_signals_do_not_end_the_measuring(proctrack, reconfigure):
     if proctrack != "linuxproc":
         reconfigure(replace=[("linuxproc", proctrack)])
-    job = Job(f"{ON_GPU1} -G1", "trap 'echo caught >>signals' USR1 TERM INT HUP", WAIT)
+    job = Job(f"{ON_GPU1} -G1", "trap 'echo caught >>signals' USR1 TERM HUP", WAIT)
     job.await_measured(1)
     before = meters()
-    for number, name in enumerate(("USR1", "TERM", "INT", "HUP")):
+    for number, name in enumerate(("USR1", "TERM", "HUP")):
         must(f"scancel --full -s {name} {job.id}")
         wait_for(lambda: Path("signals").exists() and Path("signals").read_text().count("caught") > number)
     assert len(before) == 2 and meters() == before

@@ -1,6 +1,7 @@
 # sandbox: --accounting
 """idle=enforce ends the right jobs, and no others."""
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def test_only_the_idle_task_of_an_array_is_ended():
 def test_a_declared_quiet_time(syslog):
     settings(ENFORCE)
     jobs = [Job("-p gpu -G1 --gpu-idle=1h"),
-            Job("-p gpu -G1 --export=NONE", "#SBATCH --gpu-idle 1:00:00", "srun /bin/true", WAIT),
+            Job("-p gpu -G1 --export=NONE", "#SBATCH --gpu-idle 1:00:00", f"{shutil.which('srun')} /bin/true", WAIT),
             Job("-p gpu -G1", "srun --gpu-idle=60 true", WAIT)]
     assert_survives(*jobs)
     assert [job.stop() for job in jobs] == [""] * 3

@@ -70,9 +70,8 @@ def test_without_a_load_figure_only_a_gpu_that_nobody_opened_is_idle():
 
 @needs_root
 def test_mig_instances_are_found_by_their_uuids(reconfigure):
-    if RELEASE < (26, 5):
-        # Only AutoDetect gives UUIDs, so this job gets Slurm's numbers and a list of its own.
-        reconfigure(replace=[(" Name=gpu ", " Name=gpu Flags=amd_gpu_env ")])
+    # Only AutoDetect gives UUIDs, so this job gets Slurm's numbers and a list of its own.
+    reconfigure(replace=[(" Name=gpu ", " Name=gpu Flags=amd_gpu_env ")])
     job = Job(f"{ON_GPU1} --gres=gpu:2", "standin-work 5 0 stop", STANDIN_MIG="2", CUDA_VISIBLE_DEVICES="MIG-b5b5,MIG-b6b6")
     assert "warning: cuda:1 of job" in job.await_code("gpus-idle")
     assert job.await_seconds(3)["gpus"][0]["processes"]

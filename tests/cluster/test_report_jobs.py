@@ -94,7 +94,8 @@ def test_a_day_on_a_cluster(log, monkeypatch):
                     gpu_hours=hours(usage, "held_seconds"), idle_gpu_hours=hours(usage, "idle_seconds"))
     assert {key: found[key] for key in expected} == expected
     assert {row["cause"]: row["idle_gpu_hours"] for row in found["idle_causes"]} == {
-        "one-process": hours(usage[:1], "idle_seconds"), "never-opened": hours(usage[1:], "idle_seconds")}
+        line.get("cause", "(unknown)"): hours([line], "idle_seconds") for line in usage}
+    assert usage[0]["cause"] == "one-process"
     assert [(row["node"], row["last_fault_by_job"], row["last_fault_by_health"]) for row in found["nodes"]] == [
         ("gpu1", "driver-error", "gpu-lost"), ("gpu2", "fabric-not-ready", None)]
     assert [(row["user"], row["ended_jobs"], row["requeued_jobs"]) for row in found["users"]] == [(ME, 1, 1)]

@@ -1,0 +1,45 @@
+/* The end of a step, in slurmstepd. */
+#include "hooks.h"
+#include "meter_keeper.h"
+#include "step.h"
+#include "step_usage.h"
+
+#include "gpuguard/base/child.h"
+
+#include <unistd.h>
+
+enum { CLEAR_UP_LIMIT_MS = 3000 };
+
+struct ending {
+    spank_t spank;
+    const struct gg_settings *settings;
+};
+
+static void clear_up(const struct ending *ending)
+{
+    gg_keeper_remove_cgroups();
+    gg_step_usage_ends(ending->settings);
+    gg_step_free_lease(ending->spank, ending->settings);
+}
+
+static int clear_up_as_slurmd(void *ending)
+{
+    if (seteuid(getuid()) < 0)
+        return 1;
+    clear_up(ending);
+    return 0;
+}
+
+void gg_step_ends(spank_t spank, const struct gg_settings *settings)
+{
+    struct ending ending = {spank, settings};
+    gg_keeper_stop();
+    /*
+     * While an extern step runs this hook, another thread of Slurm 24.11 takes on the user's id for
+     * a moment, to end X11 forwarding. That changes every thread, but not a child process.
+     */
+    if (gg_this_step()->kind == GG_STEP_EXTERN)
+        gg_child_run(clear_up_as_slurmd, &ending, CLEAR_UP_LIMIT_MS);
+    else
+        clear_up(&ending);
+}
