@@ -13,6 +13,8 @@ foreach(file IN LISTS cluster_tests)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-sandbox ${PROJECT_BINARY_DIR} ${file} ${pytest})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500 SKIP_RETURN_CODE 77)
 endforeach()
+# This leaves room for the long run.
+set_tests_properties(cluster.soak PROPERTIES TIMEOUT 7200)
 
 file(GLOB product_tests CONFIGURE_DEPENDS product/test_*.py)
 foreach(file IN LISTS product_tests)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <strings.h>
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 
@@ -17,7 +18,7 @@ static unsigned seconds_in_unit(struct gg_span word)
                  {"d,day,days", DAY}};
     for (size_t i = 0; i < GG_COUNT(units); i++)
         for (struct gg_span rest = gg_span(units[i].names), name; gg_span_next(&rest, ',', &name);)
-            if (gg_span_is_any_case(word, GG_ESCAPED_SPAN(name)))
+            if (name.length == word.length && strncasecmp(name.at, word.at, word.length) == 0)
                 return units[i].seconds;
     return 0;
 }

@@ -5,7 +5,7 @@
 set(passing_path
   plugin check_option idle_option client submission known_cluster
   api client_config options invocation intent context host_config job_warnings check_mode list
-  environment files policy port_vars record setting_values settings settings_file span text
+  duration environment files policy port_vars record setting_values settings settings_file span text
   cache cache_index cluster cluster_text request targets modes judge caps supply node_choice inherited
   script_warnings script_devices script_directives script_ignored script_launchers script_lines
   script_listeners script_nodes script_ports
