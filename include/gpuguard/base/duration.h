@@ -3,7 +3,7 @@
 
 #include "gpuguard/base/span.h"
 
-#define GG_LONGEST_DURATION (365U * 24 * 3600)
+#define GG_LONGEST_DURATION (365UL * 24 * 3600)
 #define GG_DURATION_HINT "a time such as 90s, 20m or 2h, from 1 second to 365 days"
 
 /* Reads 90s, 20min, 1.5h and 1h30m. A bare number is minutes. False for 0, and past the limit. */
