@@ -7,7 +7,6 @@ import pytest
 from product import BUILD, COMMAND, SOURCE, must, run
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
-STAND_IN = {"LD_LIBRARY_PATH": str(BUILD / "doubles")}
 
 
 def page(name):
