@@ -36,9 +36,12 @@ def test_the_deb_runs_the_demo(inside, tmp_path):
     inside("apt-get update || true; DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "
            "/given/*.deb slurmctld slurmd slurm-client munge iproute2 procps")
     assert inside("grep -rl gpuguard /etc || true") == ""
+    # The demo adds a setting to the plugin's line, so it needs that line in place of the include.
     assert_demo_worked(inside("""/given/sandbox --build /given -- sh -ec '
         echo include /usr/share/gpuguard/gpuguard.conf >$SANDBOX_DIR/plugstack.conf
-        /given/sandbox restart; gpuguard doctor; /given/demo --inside'"""))
+        /given/sandbox restart; gpuguard doctor; srun printenv JUPYTER_PORT
+        grep ^optional /usr/share/gpuguard/gpuguard.conf >$SANDBOX_DIR/plugstack.conf
+        /given/demo --inside'"""))
     assert inside("dpkg --remove gpuguard >/dev/null; find /usr /etc -name '*gpuguard*'") == ""
 
 
