@@ -127,5 +127,7 @@ def test_the_driver_is_asked_as_the_user_and_never_by_slurmstepd():
         status = Path(f"/proc/{pid}/status").read_text()
         assert re.search(r"Uid:(\t65534){4}\nGid:(\t65534){4}\n", status) and re.search(r"CapPrm:\t0+\n", status)
         assert not re.search(r"Groups:.*\b0\b", status)
-        assert all(re.match("socket:|/dev/null", os.readlink(link)) for link in Path(f"/proc/{pid}/fd").iterdir())
+        # Each sample opens files for a moment, but a descriptor from slurmstepd would stay.
+        wait_for(lambda: (listing := run(f"readlink /proc/{pid}/fd/*").out.split())
+                 and all(re.match("socket:|/dev/null", target) for target in listing))
     assert b"STANDIN" not in Path(f"/proc/{min(meters())}/environ").read_bytes()

@@ -164,7 +164,7 @@ def test_a_task_that_hangs_in_a_hook_would_be_noticed():
 
 
 @needs_root
-def test_faults_hurt_no_job_and_no_node(syslog):
+def test_faults_hurt_no_job_and_no_node(syslog, capsys):
     chance = random.Random(SEED)
     add_users()
     start_with_small_state_disks()
@@ -185,9 +185,10 @@ def test_faults_hurt_no_job_and_no_node(syslog):
 
     tasks, without_ports = tasks_run()
     printed = Counter(re.findall(r"(?m)gpuguard.* \[([a-z-]+)\]$", must("cat out.*")))
-    print(f"seed {SEED}: {JOBS} submissions, {len(tasks)} tasks with ports and {without_ports} without; "
-          f"{len(lost)} jobs and {JOBS - len(results)} clients lost by Slurm; {suspensions.result()} suspended; "
-          f"{dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
+    with capsys.disabled():
+        print(f"seed {SEED}: {JOBS} submissions, {len(tasks)} tasks with ports and {without_ports} without; "
+              f"{len(lost)} jobs and {JOBS - len(results)} clients lost by Slurm; {suspensions.result()} suspended; "
+              f"{dict(Counter(name for name, _, _ in history))}; {dict(printed)}")
     assert len(lost) < JOBS / 10 and len(results) > JOBS * 0.9 and suspensions.result()
     assert must("sinfo -hR") == "" and not re.search("(?i)drain", (DIR / "log/slurmctld.log").read_text())
     assert [pair for pair in results if pair[0] != "forgot" and set(pair[1].codes) - EXPECTED] == []
@@ -206,8 +207,9 @@ def test_faults_hurt_no_job_and_no_node(syslog):
     assert "fault is in the request" not in said
     assert printed["driver-hung"] <= sum(kind == "hung-driver" for kind, _ in orders)
     assert overlaps(tasks, history) == [] and moved_ranges(tasks, history) == []
-    print(f"{check_that_only_idle_jobs_were_ended(jobs, lines, lost)} idle jobs ended; "
-          f"{check_that_only_sick_nodes_were_left(jobs, lines)} jobs requeued from a sick node")
+    with capsys.disabled():
+        print(f"{check_that_only_idle_jobs_were_ended(jobs, lines, lost)} idle jobs ended; "
+              f"{check_that_only_sick_nodes_were_left(jobs, lines)} jobs requeued from a sick node")
     wait_for(lambda: not stepds() and not meters() and not run("pgrep -x gpuguard -r R,S,D,T").out)
 
     # No range has leaked if every node can still hand out its whole pool.
