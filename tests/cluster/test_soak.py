@@ -94,6 +94,21 @@ def jobs_that_slurm_gave_no_gpu():
     return set(re.findall(r"(?m)^(\d+) gpu devices=$", Path("given").read_text()))
 
 
+def free_gpus_that_slurm_leaked():
+    """Slurm 22.05 can count the GPUs of those jobs as taken until the controller starts again."""
+    if re.search(r"State=IDLE .* AllocTRES=gres/gpu", run("scontrol -o show node").out):
+        daemons("restart slurmctld")
+
+
+def await_empty_queue(chance, lost):
+    def is_empty():
+        kill_slurmstepd(chance)
+        cancel_lost_jobs(lost)
+        free_gpus_that_slurm_leaked()
+        return not must("squeue -ah")
+    wait_for(is_empty, 400)
+
+
 def break_things(chance, lost, is_done):
     """Returns each fault's name, start and end."""
     history = []
@@ -179,7 +194,7 @@ def test_faults_hurt_no_job_and_no_node(syslog, capsys):
                 return all(future.done() for future in sent)
             suspensions = beside.submit(suspend_working_jobs, is_done)
             history = break_things(chance, lost, is_done)
-        wait_for(lambda: kill_slurmstepd(chance) or cancel_lost_jobs(lost) or not must("squeue -ah"), 400)
+        await_empty_queue(chance, lost)
         jobs = jobs_in_accounting()
     results = [future.result() for future in sent if future.result()[1]]
 
