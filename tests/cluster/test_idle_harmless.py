@@ -128,6 +128,7 @@ def test_the_driver_is_asked_as_the_user_and_never_by_slurmstepd():
         assert re.search(r"Uid:(\t65534){4}\nGid:(\t65534){4}\n", status) and re.search(r"CapPrm:\t0+\n", status)
         assert not re.search(r"Groups:.*\b0\b", status)
         # Each sample opens files for a moment, but a descriptor from slurmstepd would stay.
+        # In a chroot, the link to /dev/null may start with the path of the new root.
         wait_for(lambda: (listing := run(f"readlink /proc/{pid}/fd/*").out.split())
-                 and all(re.match("socket:|/dev/null", target) for target in listing))
+                 and all(re.fullmatch("socket:.*|.*/dev/null", target) for target in listing))
     assert b"STANDIN" not in Path(f"/proc/{min(meters())}/environ").read_bytes()
