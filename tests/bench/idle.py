@@ -15,6 +15,14 @@ def launch(words, command):
     return timed(command)
 
 
+def until_last_start(words, flags):
+    """Milliseconds until every task runs. The end of a step also depends on how Slurm polls for it."""
+    settings(words)
+    began = time.time()
+    starts = must(f"srun -p gpu --gres=gpu:1 {' '.join(flags)} date +%s.%N").split()
+    return (max(map(float, starts)) - began) * 1000
+
+
 def cpu_seconds(tasks):
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
@@ -36,10 +44,13 @@ def start_job(words):
 
 
 def measure_idle(rounds):
-    for name, flags in (("1 task", []), ("4 tasks on 2 nodes", ["-N2", "-n4"])):
+    crowded = ["-w", "gpu1", "-n64", "--overcommit"]
+    for name, flags in (("1 task", []), ("4 tasks on 2 nodes", ["-N2", "-n4"]), ("64 tasks", crowded)):
         command = ["srun", "-p", "gpu", "--gres=gpu:1", *flags, "true"]
         row(f"`srun true` with GPUs, {name}; the floor is `idle=off`", interleave(
             rounds, floor=partial(launch, "idle=off", command), ours=partial(launch, "", command)))
+    row("Until the last of 64 tasks starts; the floor is `idle=off`", interleave(
+        rounds, floor=partial(until_last_start, "idle=off", crowded), ours=partial(until_last_start, "", crowded)))
 
     is_full_run = rounds >= 100
     seconds = 120 if is_full_run else 1
