@@ -109,6 +109,14 @@ def await_empty_queue(chance, lost):
     wait_for(is_empty, 400)
 
 
+def send_wasteful_jobs_without_faults(chance, lost):
+    """A fault rightly spares a job, and by chance the faults may have spared all of them."""
+    save_policy()
+    results = [send(kind, chance.choice(USERS)) for kind in ("idle", "one-of-two")]
+    assert [result.status for _, result in results] == [0, 0]
+    await_empty_queue(chance, lost)
+
+
 def break_things(chance, lost, is_done):
     """Returns each fault's name, start and end."""
     history = []
@@ -195,6 +203,7 @@ def test_faults_hurt_no_job_and_no_node(syslog, capsys):
             suspensions = beside.submit(suspend_working_jobs, is_done)
             history = break_things(chance, lost, is_done)
         await_empty_queue(chance, lost)
+        send_wasteful_jobs_without_faults(chance, lost)
         jobs = jobs_in_accounting()
     results = [future.result() for future in sent if future.result()[1]]
 
