@@ -35,10 +35,14 @@ static bool add_wishes(struct gg_job_head *head, void *unused)
     struct gg_job_head before = *head;
     (void)unused;
     head->uid = usage.uid;
-    /* The steps before may be from before a requeue, when the job had other GPUs. */
-    if (!gg_job_file_has_other(usage.file, GG_ROLE_STEP))
+    /*
+     * Steps that have ended may be from before a requeue, when the job had other GPUs. The role is
+     * taken under the head's lock, so that of two steps that start together, the first is alone.
+     */
+    if (!gg_job_file_has_other(usage.file, GG_ROLE_WORK))
         *wishes = (struct gg_job_wishes){.quiet_seconds = wishes->quiet_seconds,
                                          .has_step = wishes->has_step};
+    gg_job_file_take_role(usage.file, GG_ROLE_WORK);
     wishes->has_step |= step->kind != GG_STEP_EXTERN;
     wishes->has_wide_step |= step->kind == GG_STEP_SRUN && step->node_count > 1;
     wishes->has_script |= step->kind == GG_STEP_BATCH || step->kind == GG_STEP_INTERACTIVE;
@@ -181,33 +185,39 @@ static bool keeps_nothing(void)
     return !has_record && gg_job_file_read_head(usage.file, &head) && !head.wishes.quiet_seconds;
 }
 
-void gg_step_usage_ends(const struct gg_settings *settings)
+static void log_and_clear_up(const struct gg_settings *settings)
 {
     const struct gg_step *step = gg_this_step();
+    int file = usage.file;
+    bool is_over = usage.lasts_whole_job || step->kind == GG_STEP_EXTERN;
+    bool is_empty = keeps_nothing();
+    /* Of two steps that end together, at least the second finds itself alone. */
+    gg_job_file_drop_role(file, GG_ROLE_WORK);
+    gg_job_file_drop_role(file, GG_ROLE_STEP);
+    if (!is_empty && (is_over || !gg_job_file_has_other(file, GG_ROLE_WORK)))
+        gg_job_file_log(file, step->job, is_over);
+
+    char unused[8];
+    struct gg_text why = GG_TEXT(unused);
+    int folder = gg_folder_open(settings->state_dir, geteuid(), false, &why);
+    if (folder < 0)
+        return;
+    if (is_over || is_empty)
+        gg_job_file_remove(folder, step->job, file, is_over);
+    if (!is_empty)
+        gg_job_files_sweep(folder, FORGET_AFTER_SECONDS);
+    close(folder);
+}
+
+void gg_step_usage_ends(const struct gg_settings *settings)
+{
     if (!usage.is_open)
         return;
     usage.is_open = false;
-    int file = usage.file;
     bool another_ends_later =
-        gg_job_file_has_other(file, GG_ROLE_EXTERN) ||
-        (step->kind == GG_STEP_SRUN && gg_job_file_has_other(file, GG_ROLE_SCRIPT));
-    bool is_over = usage.lasts_whole_job || step->kind == GG_STEP_EXTERN;
-    char unused[8];
-    struct gg_text why = GG_TEXT(unused);
-    int folder = another_ends_later || usage.holding.is_side_step
-                     ? -1
-                     : gg_folder_open(settings->state_dir, geteuid(), false, &why);
-    if (folder >= 0) {
-        bool is_empty = keeps_nothing();
-        /* Of two steps that end together, at least the second finds itself alone. */
-        gg_job_file_drop_role(file, GG_ROLE_STEP);
-        if (!is_empty && (is_over || !gg_job_file_has_other(file, GG_ROLE_STEP)))
-            gg_job_file_log(file, step->job, is_over);
-        if (is_over || is_empty)
-            gg_job_file_remove(folder, step->job, file, is_over);
-        if (!is_empty)
-            gg_job_files_sweep(folder, FORGET_AFTER_SECONDS);
-        close(folder);
-    }
-    close(file);
+        gg_job_file_has_other(usage.file, GG_ROLE_EXTERN) ||
+        (gg_this_step()->kind == GG_STEP_SRUN && gg_job_file_has_other(usage.file, GG_ROLE_SCRIPT));
+    if (!another_ends_later && !usage.holding.is_side_step)
+        log_and_clear_up(settings);
+    close(usage.file);
 }

@@ -133,8 +133,17 @@ def test_a_node_is_checked_again_before_it_is_called_unused(change):
     assert job.codes == [], finish(process)
 
 
-def test_a_requeued_job_is_measured_on_its_new_gpus(syslog):
-    job = Job("-p gpu -N2 --gres=gpu:1 --requeue", "srun bash -c 'standin-work $CUDA_VISIBLE_DEVICES 90 stop'")
+# The first line is the step of `gpuguard usage`, made to last until the job's own step has started.
+ASKED_EARLY = ("rm -f asking; SLURM_GPUGUARD_FETCHING=test srun --overlap -N1 -n1 -w gpu2 "
+               "bash -c 'touch asking; until [ -e working.$SLURM_RESTART_COUNT ]; do sleep 0.1; done' &",
+               "until [ -e asking ]; do sleep 0.1; done")
+
+
+@pytest.mark.parametrize("first_lines", [(), ASKED_EARLY], ids=["alone", "asked for its usage before its step starts"])
+def test_a_requeued_job_is_measured_on_its_new_gpus(first_lines, syslog):
+    job = Job("-p gpu -N2 --gres=gpu:1 --requeue", *first_lines,
+              "srun --overlap bash -c '[ $SLURMD_NODENAME = gpu1 ] || touch working.$SLURM_RESTART_COUNT; "
+              "standin-work $CUDA_VISIBLE_DEVICES 90 stop'")
     job.await_measured(1, node=1)
     must(f"scontrol requeuehold {job.id}")
     wait_for(lambda: must(f"squeue -hj {job.id} -o %T") == "PENDING")
@@ -144,6 +153,15 @@ def test_a_requeued_job_is_measured_on_its_new_gpus(syslog):
     job.stop()
     logged = [event["node"] for event in events(syslog(), "gpu-usage")]
     assert job.codes == [] and sorted(logged) == ["gpu1", "gpu1", "gpu2", "gpu2"]
+
+
+def test_gpu_time_is_logged_although_the_state_folder_is_gone(syslog):
+    job = Job(f"{ON_GPU1} --gres=gpu:1")
+    job.await_measured(2)
+    must(f"rm -r {state_dir('gpu1')}")
+    job.stop()
+    (total,) = events(syslog(), "gpu-usage")
+    assert total["job"] == str(job.id) and int(total["held_seconds"]) >= 2
 
 
 def test_the_interactive_step_is_measured(reconfigure, syslog):

@@ -9,6 +9,7 @@
 
 enum gg_job_role {
     GG_ROLE_STEP,   /* every step that has the file open */
+    GG_ROLE_WORK,   /* one that has added its wishes, which a step of `gpuguard usage` never does */
     GG_ROLE_SCRIPT, /* a step with output that lasts as long as the job */
     GG_ROLE_EXTERN, /* Slurm's own step, which ends last */
     GG_ROLE_METER,  /* the one step whose meter runs */
